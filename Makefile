@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: setup tools demo test lint
+
+setup: tools .venv/.installed
+
+tools:
+	@sh scripts/install-tools.sh $(PYTHON)
+
+.venv/.installed: pyproject.toml | tools
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable ".[dev]"
+	@touch $@
+
+demo: setup
+	$(BIN)/gt demo
+
+# Most tests wait on tmux or a daemon, so more workers than cores pay off.
+test: setup
+	$(BIN)/pytest -q -n 4 --dist worksteal
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports

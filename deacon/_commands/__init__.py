@@ -1,0 +1,1 @@
+"""Commands for the Deacon, and for bringing rigs and the town up and down."""

@@ -1,0 +1,1 @@
+"""Whatever shows the whole town."""

@@ -1,0 +1,124 @@
+"""The `gt` command: finds the command asked for, runs it, and turns errors into exit status 1."""
+
+import io
+import os
+import sqlite3
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+import click
+
+from gastown import __version__
+from gastown._cli.output import warn
+from gastown._cli.table import ALIASES, COMMANDS, SECTIONS
+from gastown._errors import GtError, did_you_mean
+
+_SUMMARIES = {name: text for section in SECTIONS.values() for name, text in section.items()}
+
+
+class _TableGroup(click.Group):
+    """The commands in the table whose paths start with `prefix`."""
+
+    prefix = ""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        if not self.prefix:
+            return list(_SUMMARIES)
+        return [path.removeprefix(self.prefix) for path in COMMANDS if path.startswith(self.prefix)]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        path = self.prefix + cmd_name
+        path = ALIASES.get(path, path)
+        if path in COMMANDS:
+            variable = path.replace(" ", "_").replace("-", "_")
+            command: click.Command = getattr(import_module(COMMANDS[path]), variable)
+            command.name = cmd_name
+            return command
+        if path not in _SUMMARIES:
+            return None
+        group = _TableGroup(cmd_name, help=_SUMMARIES[path])
+        group.prefix = f"{path} "
+        return group
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name = args[0]
+        if not (ctx.resilient_parsing or name.startswith("-") or self.get_command(ctx, name)):
+            nested = [path for path in COMMANDS if path.endswith(f" {name}") and not self.prefix]
+            guess = (
+                f"Did you mean '{nested[0]}'? "
+                if len(nested) == 1
+                else did_you_mean(name, self.list_commands(ctx))
+            )
+            raise GtError(
+                f"there is no command '{self.prefix}{name}'",
+                f"{guess}`{ctx.command_path} --help` lists them.",
+            )
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        if self.prefix:
+            super().format_commands(ctx, formatter)
+            return
+        for title, commands in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(10), text) for name, text in commands.items()])
+
+
+@click.group("gt", cls=_TableGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="gt %(version)s")
+def gt() -> None:
+    """Supervise a fleet of coding agents.
+
+    \b
+    In any git checkout:
+      gt sling "Fix the flaky login test"
+      gt status
+    """
+
+
+def run(args: Sequence[str]) -> int:
+    """Run one command line and return its exit status."""
+    try:
+        status = gt.main(list(args), "gt", standalone_mode=False)
+        sys.stdout.flush()
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message())
+        return 0
+    except click.ClickException as error:
+        # Not click's own status 2, which means "block" to an agent's hook.
+        context = getattr(error, "ctx", None)
+        warn(f"gt: {error.format_message()}")
+        warn(f"See `{context.command_path if context else 'gt'} --help`.")
+    except (click.Abort, KeyboardInterrupt):
+        warn("gt: interrupted")
+    except BrokenPipeError:
+        # The reader has all that it wants, as with `| head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except Exception as error:
+        if os.environ.get("GT_DEBUG"):
+            raise
+        warn(f"gt: {_explain(error)}")
+    else:
+        return status if isinstance(status, int) else 0
+    return 1
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, GtError):
+        return str(error)
+    cause = getattr(error, "orig", error)  # SQLAlchemy's wrapper would quote the whole query.
+    if isinstance(cause, sqlite3.Error):
+        return f"cannot use the town's database: {cause}\n`gt doctor` checks it and the disk."
+    if isinstance(error, OSError):
+        return f"{error}\nCheck that path, its permissions and the free disk space."
+    return f"unexpected {type(error).__name__}: {error}\nGT_DEBUG=1 shows where it came from."
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,1 @@
+"""Commands for the town, its settings and its mail."""

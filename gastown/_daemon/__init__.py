@@ -1,0 +1,1 @@
+"""What the Witness, the Refinery and the Deacon share."""

@@ -1,0 +1,102 @@
+"""What passes from one process's environment to another's, and what it says about the caller."""
+
+import os
+import sys
+from collections.abc import Mapping
+from enum import StrEnum
+
+SPAWN_MARKER = "GT_SPAWN_ID"
+
+_GIT_LOCATION = frozenset(
+    {
+        "GIT_DIR",
+        "GIT_WORK_TREE",
+        "GIT_INDEX_FILE",
+        "GIT_COMMON_DIR",
+        "GIT_PREFIX",
+        "GIT_NAMESPACE",
+        "GIT_OBJECT_DIRECTORY",
+        "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+        "GIT_QUARANTINE_PATH",
+    }
+)
+_TERMINAL = frozenset(
+    {"TMUX", "TMUX_PANE", "STY", "TERM", "COLUMNS", "LINES", "PWD", "OLDPWD", "SHLVL", "_"}
+)
+_POLECAT = frozenset(
+    {
+        SPAWN_MARKER,
+        "GT_JOB_ID",
+        "GT_RIG",
+        "GT_ROLE",
+        "GT_POLECAT",
+        "GT_POLECAT_PATH",
+        "GT_BRANCH",
+        "GT_SLOT",
+        "GT_TASK_FILE",
+        "GT_PROMPT",
+        "GT_PROMPT_FILE",
+    }
+)
+_MINIMAL = frozenset(
+    {
+        "PATH",
+        "HOME",
+        "USER",
+        "LOGNAME",
+        "SHELL",
+        "LANG",
+        "TZ",
+        "TMPDIR",
+        "TERMINFO",
+        "TERMINFO_DIRS",
+        "DISPLAY",
+        "DBUS_SESSION_BUS_ADDRESS",
+        "SSH_AUTH_SOCK",
+        "GNUPGHOME",
+        "GIT_CONFIG_GLOBAL",
+        "GIT_CONFIG_SYSTEM",
+        "GIT_CONFIG_NOSYSTEM",
+    }
+)
+_MINIMAL_PREFIXES = ("LC_", "XDG_", "GIT_AUTHOR_", "GIT_COMMITTER_")
+# Each agent CLI sets one of these for the commands that it runs.
+_AGENT_SHELL = ("CLAUDECODE", "CODEX_THREAD_ID", "CODEX_SANDBOX", "GEMINI_CLI")
+
+
+class Author(StrEnum):
+    """Whose words a task, nudge or mail is."""
+
+    PERSON = "person"
+    AGENT = "agent"
+    GT = "gt"
+
+
+def caller() -> Author:
+    inside = any(os.environ.get(name) for name in (SPAWN_MARKER, *_AGENT_SHELL))
+    return Author.AGENT if inside else Author.PERSON
+
+
+def without_git_location(env: Mapping[str, str]) -> dict[str, str]:
+    """A git hook's environment would point every git command at the hook's repository."""
+    return {name: value for name, value in env.items() if name not in _GIT_LOCATION}
+
+
+def inheritable() -> dict[str, str]:
+    """This environment, less what ties it to this terminal, repository, polecat or agent."""
+    dropped = _GIT_LOCATION | _TERMINAL | _POLECAT | set(_AGENT_SHELL)
+    return {name: value for name, value in os.environ.items() if name not in dropped}
+
+
+def minimal() -> dict[str, str]:
+    """For daemons and the tmux server: no polecat's marker and no keys."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name in _MINIMAL or name.startswith(_MINIMAL_PREFIXES)
+    }
+
+
+def python_module(module: str) -> list[str]:
+    """The command for one of our modules. No `witness.py` of the user's can shadow it."""
+    return [sys.executable, "-E", "-P", "-m", module]

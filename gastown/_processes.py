@@ -1,0 +1,149 @@
+"""The one owner of the process table. A process is ours by identity or marker, never by name."""
+
+import os
+import signal
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+from gastown._clock import boot_id, poll
+from gastown._errors import GtError
+
+Marker = tuple[str, str]
+"""An environment variable and its value, which every child inherits."""
+
+
+class ProcessId(NamedTuple):
+    """A pid with its start time, which a later owner of the same pid cannot share."""
+
+    pid: int
+    started: str
+
+    def is_alive(self) -> bool:
+        return identify(self.pid) == self
+
+    def signal(self, number: int) -> None:
+        if self.is_alive():
+            with suppress(ProcessLookupError, PermissionError):
+                os.kill(self.pid, number)
+
+
+def identify(pid: int) -> ProcessId | None:
+    """The live process with this pid. A defunct one is not live."""
+    try:
+        if sys.platform == "linux":
+            # psutil's create_time() moves when the clock is stepped; ticks since boot do not.
+            fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+            # A leader that has exited is "Z" while its other threads still run and hold its locks.
+            defunct, started = fields[0] in b"ZX" and fields[17] in b"01", fields[19].decode()
+        else:
+            process = psutil.Process(pid)
+            defunct = process.status() == psutil.STATUS_ZOMBIE
+            started = str(process.create_time())
+    except (OSError, IndexError, psutil.Error):
+        return None
+    return None if defunct else ProcessId(pid, f"{boot_id()}:{started}")
+
+
+@dataclass(frozen=True)
+class TreeUsage:
+    cpu_seconds: float
+    """Includes children that have ended, or a shell that runs short commands would look idle."""
+    runnable: bool
+    memory_bytes: int | None
+
+
+class Sweep:
+    """One reading of the whole process table."""
+
+    def __init__(self) -> None:
+        self._children: dict[int, list[int]] = defaultdict(list)
+        self._processes: dict[int, psutil.Process] = {}
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                self._children[process.ppid()].append(process.pid)
+                self._processes[process.pid] = process
+
+    def tree(self, roots: Iterable[int]) -> set[int]:
+        found: set[int] = set()
+        pending = [pid for pid in roots if pid in self._processes]
+        while pending:
+            pid = pending.pop()
+            if pid not in found:
+                found.add(pid)
+                pending += self._children.get(pid, ())
+        return found
+
+    def usage(self, root: int, *, memory: bool) -> TreeUsage:
+        cpu, runnable, resident = 0.0, False, 0
+        for process in (self._processes[pid] for pid in self.tree([root])):
+            with suppress(psutil.Error), process.oneshot():
+                cpu += sum(process.cpu_times()[:4])
+                runnable |= process.status() == psutil.STATUS_RUNNING
+                resident += process.memory_info().rss if memory else 0
+        return TreeUsage(cpu, runnable, resident if memory else None)
+
+    def marked(self, variable: str) -> dict[int, str]:
+        """The value of `variable` in each process that was started with it."""
+        values = {}
+        for pid, process in self._processes.items():
+            with suppress(psutil.Error, OSError):
+                if (value := process.environ().get(variable)) is not None:
+                    values[pid] = value
+        return values
+
+    def in_session(self, leader: int) -> list[int]:
+        members = []
+        for pid in self._processes:
+            with suppress(OSError):
+                if os.getsid(pid) == leader:
+                    members.append(pid)
+        return members
+
+
+def find_processes(marker: Marker, known: Iterable[ProcessId] = ()) -> set[ProcessId]:
+    """Those that carry the marker, those known and their sessions, and all their descendants."""
+    sweep = Sweep()
+    variable, value = marker
+    roots = [pid for pid, found in sweep.marked(variable).items() if found == value]
+    for process in known:
+        if process.is_alive():
+            roots += [process.pid, *sweep.in_session(process.pid)]
+    return {found for pid in sweep.tree(roots) - {os.getpid()} if (found := identify(pid))}
+
+
+def end_processes(marker: Marker, root: ProcessId | None = None, *, grace: float = 2.0) -> None:
+    """End a whole tree: TERM, then KILL, until a fresh sweep finds none of it."""
+    found = find_processes(marker, [root] if root else [])
+    for process in found:
+        process.signal(signal.SIGTERM)
+        process.signal(signal.SIGCONT)  # A stopped process acts on TERM only once it runs.
+    deadline = time.monotonic() + grace + 10
+    while found:
+        wait_for_end(found, grace)
+        found = find_processes(marker, found)
+        if found and time.monotonic() > deadline:
+            pids = ", ".join(str(process.pid) for process in sorted(found))
+            raise GtError(f"cannot end process {pids}: it outlives SIGKILL", "End it by hand.")
+        for process in found:
+            process.signal(signal.SIGKILL)
+        grace = 0.5
+
+
+def wait_for_end(processes: Collection[ProcessId], timeout: float) -> bool:
+    return poll(lambda: not any(process.is_alive() for process in processes), timeout, 0.005)
+
+
+def is_inside(marker: Marker, root: ProcessId | None) -> bool:
+    """Whether ending that tree would end this process."""
+    if os.environ.get(marker[0]) == marker[1]:
+        return True
+    ancestors = {parent.pid for parent in psutil.Process().parents()}
+    return root is not None and root.pid in ancestors and root.is_alive()

@@ -1,0 +1,106 @@
+"""Talks to the town's private tmux server, with timeouts and in batches."""
+
+import os
+import re
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from gastown._environment import minimal
+from gastown._errors import GtError, NoAnswer
+from gastown._files import private_dir
+from gastown._run import Result, run
+from gastown._tmux.pane import PANE_FORMAT, Pane, parse_pane
+from gastown._town import Town
+
+_TIMEOUT = 10.0
+_LONGEST_SOCKET_PATH = 100
+_NO_SERVER = re.compile(r"no server running|error connecting to .*No such file")
+
+
+def socket_path(town: Town) -> Path:
+    inside = town.state / "tmux.sock"
+    if len(os.fsencode(inside)) <= _LONGEST_SOCKET_PATH:
+        return inside
+    # Not TMPDIR: every process must arrive at the same path, whatever its environment.
+    root = os.fsencode(town.root)
+    return Path(f"/tmp/gt-{os.getuid()}/{zlib.crc32(root):08x}{zlib.adler32(root):08x}.sock")
+
+
+def prepare_socket_dir(town: Town) -> None:
+    folder = private_dir(socket_path(town).parent)
+    if folder.lstat().st_uid != os.getuid():
+        raise GtError(f"cannot start tmux: {folder} belongs to another user", "Have it removed.")
+
+
+def tmux_argv(town: Town) -> list[str]:
+    return ["tmux", "-u", "-S", str(socket_path(town)), "-f", os.devnull]
+
+
+def tmux(town: Town, *args: str, stdin: str | None = None, may_start: bool = False) -> Result:
+    argv = [*tmux_argv(town), *([] if may_start else ["-N"]), *args]
+    return run(argv, cwd=town.root, env=minimal(), stdin=stdin, timeout=_TIMEOUT)
+
+
+def list_panes(town: Town) -> list[Pane] | None:
+    """Every pane, or None if no server runs. Raises NoAnswer if that cannot be told."""
+    result = tmux(town, "list-panes", "-a", "-F", PANE_FORMAT)
+    if result.ok:
+        return [pane for line in result.text.split("\n") if (pane := parse_pane(line))]
+    if _NO_SERVER.search(result.stderr):
+        return None
+    if "no current target" in result.stderr:
+        return []
+    raise NoAnswer(f"tmux cannot list its panes: {result.stderr or f'exit status {result.code}'}")
+
+
+def capture_screens(town: Town, panes: Sequence[Pane]) -> dict[str, str]:
+    """The visible rows of each pane that still exists, by pane id, in one call."""
+    if not panes:
+        return {}
+    boundary = os.urandom(8).hex()
+    script = "".join(f"capture-pane -p -t {pane.id}\ndisplay -p {boundary}\n" for pane in panes)
+    output = tmux(town, "source-file", "-", stdin=script).stdout.decode(errors="replace")
+    screens = output.split(f"{boundary}\n")[:-1]
+    if len(screens) != len(panes):
+        raise NoAnswer("tmux cannot show its screens")
+    return {pane.id: screen for pane, screen in zip(panes, screens, strict=True) if screen}
+
+
+def look_again(town: Town, pane: Pane) -> tuple[Pane, str] | None:
+    """The pane and its visible rows as they are now, or None if its program has ended."""
+    result = tmux(
+        town, "display", "-p", "-t", pane.id, PANE_FORMAT, ";", "capture-pane", "-p", "-t", pane.id
+    )
+    line, _, screen = result.stdout.decode(errors="replace").partition("\n")
+    fresh = parse_pane(line) if result.ok else None
+    return (fresh, screen) if fresh and fresh.tag == pane.tag and not fresh.dead else None
+
+
+def capture_history(town: Town, pane: Pane, lines: int) -> str:
+    """The last lines that a pane printed, unwrapped."""
+    result = tmux(town, "capture-pane", "-p", "-J", "-S", f"-{lines}", "-t", pane.id)
+    rows = [row.rstrip() for row in result.stdout.decode(errors="replace").split("\n")]
+    text = "\n".join(row for row in rows if not (pane.dead and row.startswith("Pane is dead")))
+    return "\n".join(text.strip("\n").split("\n")[-lines:])
+
+
+def paste(town: Town, pane: Pane, text: str, *, bracketed: bool) -> bool:
+    """Write to a live pane's input. Unlike `send-keys`, this takes any text, in copy mode too."""
+    buffer = f"gt-{os.urandom(6).hex()}"
+    source = f"-d -b {buffer}" + (" -p" if bracketed else "")
+    # Pasting into a dead pane crashes tmux 3.3a, so the server itself must test for that.
+    result = tmux(
+        town,
+        *("load-buffer", "-b", buffer, "-", ";"),
+        *("if", "-F", "-t", pane.id, "#{pane_dead}"),
+        f"delete-buffer -b {buffer}",
+        f"copy-mode -q -t {pane.id} ; paste-buffer {source} -t {pane.id} ; display -p ok",
+        stdin=text,
+    )
+    return result.text == "ok"
+
+
+def press_enter(town: Town, pane: Pane) -> bool:
+    """Not by `send-keys`, which would mark the pane as typed in by a person."""
+    return paste(town, pane, "\r", bracketed=False)

@@ -1,0 +1,81 @@
+"""What one `list-panes` call says about a pane."""
+
+from typing import NamedTuple
+
+TAG_PREFIX = "gt-launch="
+CURSOR = "#{history_size},#{cursor_y},#{cursor_x}"
+
+_FIELDS = (
+    "#{pane_id}",
+    "#{session_id}",
+    "#{pid}:#{start_time}",
+    "#{pane_pid}",
+    "#{pane_dead}",
+    "#{pane_dead_status}",
+    "#{pane_dead_signal}",
+    "#{window_activity}",
+    "#{?session_attached,#{session_activity},}",
+    CURSOR,
+    "#{@gt_touched}",
+    "#{pane_width}",
+    "#{pane_height}",
+    "#{pane_tty}",
+    # The tag ends the start command, so a pane has it from its first instant.
+    "#{=-48:pane_start_command}",
+    "#{pane_title}",
+)
+_SEPARATOR = "|^|"
+PANE_FORMAT = _SEPARATOR.join(_FIELDS)
+
+
+class Pane(NamedTuple):
+    id: str
+    session_id: str
+    server: str
+    """Differs from one run of the tmux server to the next."""
+    pid: int
+    dead: bool
+    exit_status: str
+    """Such as "status 1" or "signal 9". Empty until tmux has reaped the process."""
+    last_output: float
+    last_key: float | None
+    """When an attached person last pressed a key. None while nobody is attached."""
+    history: int
+    cursor_y: int
+    cursor_x: int
+    typed_in: bool
+    """Someone attached or sent keys, and the cursor has moved since."""
+    width: int
+    height: int
+    tty: str
+    tag: str
+    """Which launch started it. Empty for a pane that a person opened."""
+    title: str
+
+
+def parse_pane(line: str) -> Pane | None:
+    fields = line.split(_SEPARATOR, len(_FIELDS) - 1)
+    if len(fields) < len(_FIELDS):
+        return None
+    pane, session, server, pid, dead, status, signal, output, key = fields[:9]
+    cursor, touched, width, height, tty, command, title = fields[9:]
+    history, cursor_y, cursor_x = map(int, cursor.split(","))
+    return Pane(
+        id=pane,
+        session_id=session,
+        server=server,
+        pid=int(pid),
+        dead=dead == "1",
+        exit_status=f"status {status}" if status else f"signal {signal}" if signal else "",
+        last_output=float(output or 0),
+        last_key=float(key) if key else None,
+        history=history,
+        cursor_y=cursor_y,
+        cursor_x=cursor_x,
+        typed_in=touched not in ("", cursor),
+        width=int(width),
+        height=int(height),
+        tty=tty,
+        tag=command.partition(TAG_PREFIX)[2].rstrip("\"'"),
+        title=title,
+    )

@@ -1,0 +1,115 @@
+"""Starts and ends the tmux server and its sessions, through libtmux."""
+
+import os
+import shlex
+import subprocess
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import libtmux
+from libtmux.common import tmux_cmd
+from libtmux.exc import LibTmuxException
+
+from gastown._errors import GtError, NoAnswer
+from gastown._files import locked
+from gastown._processes import identify, wait_for_end
+from gastown._tmux.client import list_panes, prepare_socket_dir, socket_path, tmux, tmux_argv
+from gastown._tmux.pane import CURSOR, TAG_PREFIX, Pane
+from gastown._town import Town
+
+_WIDTH, _HEIGHT = 160, 50
+_MARK_TOUCHED = f"set -pF @gt_touched '{CURSOR}'"
+_SERVER_OPTIONS = f"""
+set -g exit-empty off
+set -g remain-on-exit on
+set -g automatic-rename off
+set -g default-shell /bin/sh
+set -g update-environment ''
+set -g history-limit 5000
+set -g status-left-length 60
+set -g status-right 'Ctrl-b d detaches'
+set-hook -g client-attached "if -F '#{{@gt_touched}}' '' \\"{_MARK_TOUCHED}\\""
+set-hook -g after-send-keys "{_MARK_TOUCHED}"
+"""
+
+
+class _Reply(tmux_cmd):
+    """The result that libtmux expects, from a call that it did not make itself."""
+
+    def __init__(self, town: Town, args: Sequence[str]) -> None:
+        result = tmux(town, *args)
+        self.cmd = list(args)
+        self.returncode = result.code
+        self.stdout = result.stdout.decode(errors="replace").rstrip("\n").split("\n")
+        self.stderr = result.stderr.splitlines()
+
+
+class _Server(libtmux.Server):
+    """libtmux's own calls have no timeout, and would pass this process's keys to tmux."""
+
+    def __init__(self, town: Town) -> None:
+        super().__init__(socket_path=socket_path(town))
+        self._town = town
+
+    def cmd(self, cmd: str, *args: Any, target: str | int | None = None) -> tmux_cmd:
+        aim = [] if target is None else ["-t", str(target)]
+        return _Reply(self._town, [cmd, *aim, *map(str, args)])
+
+
+def ensure_server(town: Town) -> list[Pane]:
+    """Start the server if none runs, and return its panes."""
+    with locked(town.lock_file("tmux"), wait=60, what="the tmux server"):
+        if (panes := list_panes(town)) is not None:
+            return panes
+        prepare_socket_dir(town)
+        options = town.state / "tmux.conf"
+        options.write_text(_SERVER_OPTIONS)
+        started = tmux(town, "-f", str(options), "start-server", may_start=True)
+        if not started.ok:
+            raise NoAnswer(f"cannot start tmux: {started.stderr}")
+        return []
+
+
+def start_session(town: Town, name: str, argv: Sequence[str], tag: str) -> tuple[int, str]:
+    """Run `argv` with an empty environment. Returns its pid, and the server as in `Pane.server`."""
+    words = shlex.join([*argv, TAG_PREFIX + tag])
+    try:
+        session = _Server(town).new_session(
+            name, x=_WIDTH, y=_HEIGHT, window_command=f'exec env -i TERM="$TERM" {words}'
+        )
+    except LibTmuxException as error:
+        raise NoAnswer(f"tmux cannot start the session {name}: {error}") from error
+    return int(session.pane_pid or 0), f"{session.pid}:{session.start_time}"
+
+
+def end_session(town: Town, pane: Pane) -> None:
+    """By id, since tmux matches a name by its prefix."""
+    server = _Server(town)
+    try:
+        libtmux.Session(server=server, session_id=pane.session_id).kill()
+    except LibTmuxException as error:
+        if any(left.id == pane.id for left in list_panes(town) or []):
+            raise NoAnswer(f"tmux cannot end session {pane.session_id}: {error}") from error
+
+
+def stop_server(town: Town) -> None:
+    answer = tmux(town, "display", "-p", "#{pid}")
+    if answer.ok and (server := identify(int(answer.text))):
+        with suppress(LibTmuxException):  # It may hang up before it answers.
+            _Server(town).kill()
+        if not wait_for_end([server], 10):
+            raise NoAnswer(f"cannot stop tmux: process {server.pid} is still running")
+    if list_panes(town) is None:
+        socket_path(town).unlink(missing_ok=True)
+
+
+def attach(town: Town, pane: Pane) -> int:
+    """Hand the terminal to tmux until the person detaches."""
+    if not (os.isatty(0) and os.isatty(1)):
+        raise GtError(
+            "cannot attach: this is not a terminal", "`gt peek` and `gt status` need none."
+        )
+    # libtmux's attach captures the client's output. Without TMUX it works inside another tmux.
+    env = {name: value for name, value in os.environ.items() if name != "TMUX"}
+    return subprocess.call([*tmux_argv(town), "-N", "attach", "-t", pane.session_id], env=env)

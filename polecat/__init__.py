@@ -1,0 +1,1 @@
+"""Tasks and the polecats that work on them, from spawn to removal."""

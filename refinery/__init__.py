@@ -1,0 +1,1 @@
+"""The merge queue and the improvement loop, behind the same gates."""

@@ -1,0 +1,1 @@
+"""Improves a change round by round."""

@@ -1,0 +1,72 @@
+"""A private HOME and environment, and the end of every process that was started in it."""
+
+import os
+import shutil
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+_GIT_CONFIG = """\
+[user]
+name = Test
+email = test@example.invalid
+[init]
+defaultBranch = main
+[protocol "file"]
+allow = always
+"""
+_AGENT_CLIS = ("claude", "codex", "gemini", "gh")
+
+
+def private_environment(folder):
+    """Nothing of the machine's: no key, login, git settings, tmux server or agent CLI."""
+    home = folder / "home"
+    home.mkdir()
+    (home / ".gitconfig").write_text(_GIT_CONFIG)
+    tools = folder / "tools"
+    tools.mkdir()
+    for name in ("git", "tmux"):
+        (tools / name).symlink_to(shutil.which(name))
+    path = [tools, Path(sys.executable).parent]
+    path += [_without_agents(Path(system), folder) for system in ("/usr/bin", "/bin")]
+    return {
+        "HOME": str(home),
+        "PATH": os.pathsep.join(map(str, path)),
+        "LANG": "C.UTF-8",
+        "TERM": "xterm",
+        "TMUX_TMPDIR": str(home),
+        "GIT_CONFIG_NOSYSTEM": "1",
+    }
+
+
+def _without_agents(system, folder):
+    if not any((system / name).exists() for name in _AGENT_CLIS):
+        return system
+    mirror = folder / "-".join(system.parts[1:])
+    mirror.mkdir()
+    for program in system.iterdir():
+        if program.name not in _AGENT_CLIS:
+            (mirror / program.name).symlink_to(program)
+    return mirror
+
+
+def processes_of(home):
+    """Every process that was started with this HOME, which only its own test has."""
+    found = []
+    for pid in set(psutil.pids()) - {os.getpid()}:
+        with suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
+            if process.environ().get("HOME") == str(home):
+                found.append(process)
+    return found
+
+
+def end_processes_of(home):
+    while found := processes_of(home):
+        # Stop them all first, or a daemon would replace each one that is killed.
+        for end in (psutil.Process.suspend, psutil.Process.kill):
+            for process in found:
+                with suppress(psutil.Error):
+                    end(process)

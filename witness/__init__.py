@@ -1,0 +1,1 @@
+"""The Witness: it observes each polecat, assesses it and acts."""

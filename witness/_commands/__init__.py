@@ -1,0 +1,1 @@
+"""Commands that run the Witness or show what it thinks."""

@@ -1,0 +1,1 @@
+"""Checks a change against what the person asked for."""
