@@ -1,0 +1,69 @@
+"""A HOME in which each CLI is logged in to the scripted model, and talks to nobody else."""
+
+import json
+import os
+from pathlib import Path
+
+from tests.support.repos import write
+
+CLIS = ("claude", "codex", "gemini")
+INSTALLED = Path(__file__).parents[2] / ".agents"
+_KEY = "made-up-key"
+
+_CODEX = """\
+# The person's own comment.
+model = "scripted"
+model_provider = "loopback"
+check_for_update_on_startup = false
+
+[model_providers.loopback]
+name = "loopback"
+base_url = "{url}/v1"
+wire_api = "responses"
+env_key = "LOOPBACK_KEY"
+request_max_retries = 1
+stream_max_retries = 1
+
+[analytics]
+enabled = false
+
+[feedback]
+enabled = false
+
+[features]
+plugins = false
+apps = false
+"""
+_GEMINI = {
+    "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+    "privacy": {"usageStatisticsEnabled": False},
+    "telemetry": {"enabled": False},
+    "security": {"auth": {"selectedType": "gemini-api-key"}},
+    # Left to choose, it would first ask the model which model to use.
+    "model": {"name": "gemini-2.5-pro"},
+}
+
+
+def log_in(home, url):
+    """Write each CLI's settings, and return what the environment needs besides."""
+    files = {
+        ".claude.json": json.dumps({"hasCompletedOnboarding": True}),
+        ".codex/config.toml": _CODEX.format(url=url),
+        ".gemini/settings.json": json.dumps(_GEMINI),
+    }
+    write(home, files)
+    (home / "run").mkdir(mode=0o700)
+    programs = [INSTALLED / "clis/node_modules/.bin", INSTALLED / "node/bin"]
+    return {
+        "PATH": os.pathsep.join([*map(str, programs), os.environ["PATH"]]),
+        "SHELL": "/bin/bash",
+        "XDG_RUNTIME_DIR": str(home / "run"),
+        "ANTHROPIC_BASE_URL": url,
+        "ANTHROPIC_AUTH_TOKEN": _KEY,
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        "CLAUDE_CODE_TMPDIR": str(home / "run"),
+        "DISABLE_AUTOUPDATER": "1",
+        "LOOPBACK_KEY": _KEY,
+        "GEMINI_API_KEY": _KEY,
+        "GOOGLE_GEMINI_BASE_URL": url,
+    }

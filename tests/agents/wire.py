@@ -1,0 +1,163 @@
+"""The three makers' event streams, as far as their CLIs need them."""
+
+import json
+import shlex
+import uuid
+
+from tests.agents.steps import Answer, Call, Run, Say, Write
+
+OUTPUT_TOKENS = 10
+
+
+def _id(prefix):
+    return prefix + uuid.uuid4().hex[:20]
+
+
+def _texts(content):
+    if isinstance(content, str):
+        return [content]
+    return [part["text"] for part in content or [] if isinstance(part.get("text"), str)]
+
+
+def _stream(events):
+    return "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
+
+
+class Anthropic:
+    cli, shell = "claude", "Bash"
+
+    def tools(self, body):
+        return [tool.get("name") for tool in body.get("tools", [])]
+
+    def heard(self, body):
+        rows = [row for row in body["messages"] if row["role"] != "assistant"]
+        return [text for row in rows for text in _texts(row["content"])] + self.results(body)
+
+    def results(self, body):
+        parts = [p for row in body["messages"] for p in row["content"] if isinstance(p, dict)]
+        return ["\n".join(_texts(p.get("content"))) for p in parts if p["type"] == "tool_result"]
+
+    def plain(self, step, body):
+        match step:
+            case Run(command):
+                return Call("Bash", {"command": command, "timeout": 600_000})
+            case Write(path, content):
+                return Call("Write", {"file_path": str(path), "content": content})
+            case Answer(value) if "StructuredOutput" in self.tools(body):
+                return Say("Done.") if self.results(body) else Call("StructuredOutput", value)
+        return step
+
+    def reply(self, step, tokens, body, streaming):
+        if isinstance(step, Say):
+            block, stop = {"type": "text", "text": step.text}, "end_turn"
+            start, delta = {**block, "text": ""}, {"type": "text_delta", "text": step.text}
+        else:
+            start = {"type": "tool_use", "id": _id("toolu_"), "name": step.name, "input": {}}
+            block, stop = {**start, "input": step.arguments}, "tool_use"
+            delta = {"type": "input_json_delta", "partial_json": json.dumps(step.arguments)}
+        usage = {"input_tokens": tokens, "output_tokens": OUTPUT_TOKENS}
+        message = {"id": _id("msg_"), "type": "message", "role": "assistant", "usage": usage}
+        message["model"] = body["model"]
+        if not streaming:
+            return json.dumps({**message, "content": [block], "stop_reason": stop})
+        return _stream(
+            [
+                {"type": "message_start", "message": {**message, "content": []}},
+                {"type": "content_block_start", "index": 0, "content_block": start},
+                {"type": "content_block_delta", "index": 0, "delta": delta},
+                {"type": "content_block_stop", "index": 0},
+                {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage},
+                {"type": "message_stop"},
+            ]
+        )
+
+
+class OpenAI:
+    cli, shell = "codex", "exec_command"
+
+    def tools(self, body):
+        offered = body.get("tools", []) + [t for row in body["input"] for t in row.get("tools", [])]
+        return [tool.get("name") for group in offered for tool in group.get("tools", [group])]
+
+    def heard(self, body):
+        rows = [row for row in body["input"] if row.get("role") in ("user", "developer")]
+        return [text for row in rows for text in _texts(row.get("content"))] + self.results(body)
+
+    def results(self, body):
+        return ["\n".join(_texts(row["output"])) for row in body["input"] if "output" in row]
+
+    def plain(self, step, body):
+        match step:
+            case Run(command, escalate):
+                arguments = {"cmd": command, "yield_time_ms": 30_000}
+                if escalate:
+                    arguments |= {"sandbox_permissions": "require_escalated"}
+                    arguments |= {"justification": "May I run this outside the sandbox?"}
+                return Call(self.shell, arguments)
+            case Write(path, content):
+                command = f"printf %s {shlex.quote(content)} > {shlex.quote(str(path))}"
+                return self.plain(Run(command), body)
+        return step
+
+    def reply(self, step, tokens, body, streaming):
+        if isinstance(step, Say):
+            item = {"type": "message", "role": "assistant", "id": _id("msg_")}
+            item["content"] = [{"type": "output_text", "text": step.text}]
+        else:
+            item = {"type": "function_call", "call_id": _id("call_"), "name": step.name}
+            item["arguments"] = json.dumps(step.arguments)
+        usage = {"input_tokens": tokens, "output_tokens": OUTPUT_TOKENS}
+        response = {"id": _id("resp_"), "usage": {**usage, "total_tokens": sum(usage.values())}}
+        return _stream(
+            [
+                {"type": "response.created", "response": {"id": response["id"]}},
+                {"type": "response.output_item.done", "item": item},
+                {"type": "response.completed", "response": response},
+            ]
+        )
+
+
+class Google:
+    cli, shell = "gemini", "run_shell_command"
+
+    def tools(self, body):
+        groups = body.get("tools", [])
+        return [tool["name"] for group in groups for tool in group.get("functionDeclarations", [])]
+
+    def heard(self, body):
+        rows = [row for row in body["contents"] if row.get("role") == "user"]
+        return [text for row in rows for text in _texts(row["parts"])] + self.results(body)
+
+    def results(self, body):
+        parts = [part for row in body["contents"] for part in row["parts"]]
+        answers = [p["functionResponse"]["response"] for p in parts if "functionResponse" in p]
+        return ["\n".join(map(str, answer.values())) for answer in answers]
+
+    def plain(self, step, body):
+        match step:
+            case Run(command):
+                return Call(self.shell, {"command": command})
+            case Write(path, content):
+                return Call("write_file", {"file_path": str(path), "content": content})
+        return step
+
+    def reply(self, step, tokens, body, streaming):
+        if isinstance(step, Say):
+            part = {"text": step.text}
+        else:
+            part = {"functionCall": {"name": step.name, "args": step.arguments}}
+        usage = {"promptTokenCount": tokens, "candidatesTokenCount": OUTPUT_TOKENS}
+        message = {
+            "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
+            "usageMetadata": {**usage, "totalTokenCount": sum(usage.values())},
+        }
+        return f"data: {json.dumps(message)}\n\n" if streaming else json.dumps(message)
+
+
+def wire_for(path):
+    path = path.partition("?")[0]
+    if path.endswith("/messages"):
+        return Anthropic()
+    if path.endswith("/responses"):
+        return OpenAI()
+    return Google() if path.lower().endswith("generatecontent") else None
