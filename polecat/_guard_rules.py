@@ -1,0 +1,121 @@
+"""Tells from a file's name and content whether it must stay out of a repository."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    what: str
+    line: int = field(default=0, compare=False)
+    text: bytes = field(default=b"", repr=False)  # Only to tell a new finding from an old one.
+
+
+_SAMPLE_WORDS = {"example", "examples", "sample", "template", "tmpl", "tpl", "dist", "defaults"}
+_SOURCE_SUFFIXES = {".py", ".js", ".mjs", ".cjs", ".ts", ".md", ".j2", ".schema"}
+_CREDENTIAL_FILE = re.compile(
+    r"""(?:^|/)(?:
+        id_(?:rsa|dsa|ecdsa|ed25519)(?:_sk)? | [._]netrc | \.git-credentials | \.pgpass
+        | \.aws/credentials | \.credentials\.json | \.codex/auth\.json | oauth_creds\.json
+        | \.kube/config | \.vault-token | application_default_credentials\.json
+        | client_secret[^/]*\.json | (?!debug\.|[^/]*trust)[^/]+\.(?:p12|pfx|jks|keystore)
+    )$""",
+    re.VERBOSE,
+)
+# Files that are often committed, and are credentials only with such a line in them.
+_LOGINS = {
+    ".npmrc": rb"(?m)^[^#;\n]*_(?:authToken|auth|password) *= *[\"']?[^\s$\"'][^\n]*",
+    ".pypirc": rb"(?m)^password *[=:] *[^\s$<][^\n]*",
+    ".docker/config.json": rb'"auth" *: *"[^"]+"',
+    "credentials.json": rb'(?i)"\w*(?:secret|password|token|key)\w*" *: *"[^"]+"',
+}
+# Each begins with a literal, which keeps a search of megabytes quick.
+_KEYS = [
+    (what, re.compile(pattern))
+    for what, pattern in (
+        ("an AWS access key", rb"A[KS]IA[A-Z2-7]{16}\b"),
+        ("a GitHub token", rb"gh[pousr]_[A-Za-z0-9]{36,}"),
+        ("a GitHub token", rb"github_pat_\w{60,}"),
+        ("a GitLab token", rb"glpat-[\w-]{20,}"),
+        ("an Anthropic key", rb"sk-ant-[a-z]+\d\d-[\w-]{32,}"),
+        ("an OpenAI key", rb"sk-(?:(?:proj|svcacct|admin)-[\w-]{40,}|[A-Za-z0-9]{48}\b)"),
+        ("a Google API key", rb"AIza[\w-]{35}(?![\w+/-])"),
+        ("a Slack token", rb"xox[abprs]-\d{8,}-[\w-]{16,}"),
+        ("a Stripe key", rb"[sr]k_live_[A-Za-z0-9]{24,}"),
+        ("an npm token", rb"npm_[A-Za-z0-9]{36}\b"),
+        ("a PyPI token", rb"pypi-AgE[\w-]{50,}"),
+        ("a Hugging Face token", rb"hf_[A-Za-z]{34}\b"),
+    )
+]
+# Code that reads keys names the header too, so key material must follow it.
+_PRIVATE_KEY = re.compile(
+    rb"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
+    rb"(?:(?!-----).){0,200}?[A-Za-z0-9+/]{40,}[^-]{0,400}"
+    rb"|PuTTY-User-Key-File-\d: .{0,2000}?Private-Lines: \d+\s+\S{40,}",
+    re.DOTALL,
+)
+_PLACEHOLDER = re.compile(rb"(?i)example|(.)\1{7}")
+_MARKER = re.compile(rb"(?m)^(?:(<{7,})|(={7,})|(>{7,}))(?: ([^\r\n]*))?\r?$")
+_GIT_LABEL = re.compile(rb"HEAD|Updated upstream|Stashed changes|[0-9a-f]{7,}\b.*|[\w.-]+/\S+")
+
+
+def judge_name(path: str) -> Finding | None:
+    name = PurePosixPath(path.lower())
+    if _SAMPLE_WORDS.intersection(re.split(r"[._-]", name.name)):
+        return None
+    if name.name == ".env" or (name.name[:5] == ".env." and name.suffix not in _SOURCE_SUFFIXES):
+        return Finding("env_file", "an environment file")
+    if _CREDENTIAL_FILE.search(path.lower()):
+        return Finding("credential_file", "a credential file")
+    return None
+
+
+def judge_content(path: str, content: bytes) -> list[Finding]:
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        content = content.decode("utf-16", errors="replace").encode()
+    content = content.removeprefix(codecs.BOM_UTF8)
+    found = [("key", what, match) for what, match in _keys(content)]
+    for name, pattern in _LOGINS.items():
+        if f"/{path}".endswith(f"/{name}"):
+            found += [("credential_file", "a login", m) for m in re.finditer(pattern, content)]
+    if b"\0" not in content[:8000]:
+        found += [("conflict_marker", "a conflict marker", m) for m in _markers(content)]
+    findings, line, position = [], 1, 0
+    for kind, what, match in sorted(found, key=lambda each: each[2].start()):
+        line += content.count(b"\n", position, match.start())
+        position = match.start()
+        findings.append(Finding(kind, what, line, b"".join(match[0].split())))
+    return findings
+
+
+def _keys(content: bytes) -> Iterator[tuple[str, re.Match[bytes]]]:
+    if b"PRIVATE KEY" in content or b"PuTTY-User" in content:
+        for match in _PRIVATE_KEY.finditer(content):
+            yield "a private key", match
+    for what, pattern in _KEYS:
+        for match in pattern.finditer(content):
+            # Any long enough run of base64 has something like a key inside it.
+            inside_word = content[match.start() - 1 : match.start()].isalnum()
+            if not inside_word and not _PLACEHOLDER.search(match[0]):
+                yield what, match
+
+
+def _markers(content: bytes) -> Iterator[re.Match[bytes]]:
+    """A whole conflict, or one end of it with a label that git would write."""
+    if b"<<<<<<<" not in content and b">>>>>>>" not in content:
+        return
+    opening, divided = None, False
+    for match in _MARKER.finditer(content):
+        opens, divides, closes, label = match.groups()
+        if divides:
+            divided = divided or (opening is not None and len(divides) == len(opening[1]))
+        elif label and len(opens or closes) == 7 and _GIT_LABEL.fullmatch(label):
+            yield match
+        elif closes and opening and divided and len(closes) == len(opening[1]):
+            yield opening
+        if not divides:
+            opening, divided = match if opens else None, False

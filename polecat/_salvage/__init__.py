@@ -1,0 +1,1 @@
+"""Checked, private copies of all that a sandbox alone holds."""

@@ -1,0 +1,134 @@
+"""How a checkout's files differ from its last commit, in ways that `git status` hides too."""
+
+import os
+import stat
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from gastown._git import complaint
+from polecat._salvage.checkout import Checkout, linked_git_dir
+from polecat._salvage.files import algorithm_of, blob_id, file_id
+
+_STATUS = (
+    *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),
+    *("--untracked-files=all", "--ignored=matching", "--ignore-submodules=dirty"),
+)
+_FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}
+_SUBMODULE = "160000"
+
+
+@dataclass
+class Changes:
+    head: str | None = None
+    changed: set[str] = field(default_factory=set)
+    staged: set[str] = field(default_factory=set)
+    ignored: set[str] = field(default_factory=set)
+    tracked: set[str] = field(default_factory=set)
+    filtered: set[str] = field(default_factory=set)  # Committed, but not as the bytes on disk.
+    special: set[str] = field(default_factory=set)  # FIFOs, sockets and devices.
+    failure: str = ""  # Why git could not say. Everything is then worth keeping.
+
+
+def find_changes(checkout: Checkout, repo: Path) -> Changes:
+    changes = Changes()
+    status = checkout.try_git(*_STATUS)
+    listing = checkout.try_git("ls-files", "-z", "--stage", "-v")
+    if not (status.ok and listing.ok):
+        head = checkout.try_git("rev-parse", "--verify", "--quiet", "HEAD")
+        failure = complaint(listing if status.ok else status)
+        return Changes(head=head.text if head.ok else None, failure=failure)
+    _read_status(status.text, changes)
+    blobs, submodules = {}, set()
+    for row in filter(None, listing.text.split("\0")):
+        facts, path = row.split("\t", 1)
+        tag, mode, blob, _ = facts.split(" ")
+        blobs[path] = blob
+        if mode == _SUBMODULE:
+            submodules.add(path)
+        elif (tag == "S" or tag.islower()) and _edited(checkout.folder / path, tag, mode, blob):
+            changes.changed.add(path)
+    changes.tracked = set(blobs)
+    changes.filtered = _filtered(checkout, repo, blobs)
+    _find_unreported(checkout, submodules, changes)
+    return changes
+
+
+def _read_status(text: str, changes: Changes) -> None:
+    for row in filter(None, text.split("\0")):
+        if row.startswith("# branch.oid ") and not row.endswith("(initial)"):
+            changes.head = row.split(" ")[2]
+        elif row[0] == "!":
+            changes.ignored.add(row[2:].rstrip("/"))
+        elif row[0] in _FIELDS_BEFORE_PATH:
+            path = row.split(" ", _FIELDS_BEFORE_PATH[row[0]])[-1].rstrip("/")
+            changes.changed.add(path)
+            if row[0] != "?" and row[2] != ".":
+                changes.staged.add(path)
+
+
+def _edited(path: Path, tag: str, mode: str, blob: str) -> bool:
+    """For a file that git was told not to look at: skip-worktree (S) or assume-unchanged."""
+    try:
+        found = path.lstat().st_mode
+        if stat.S_ISLNK(found):
+            return blob_id(os.fsencode(os.readlink(path)), algorithm_of(blob)) != blob
+        if not stat.S_ISREG(found) or bool(found & stat.S_IXUSR) != (mode == "100755"):
+            return True
+        return file_id(path, algorithm_of(blob)) != blob
+    except (FileNotFoundError, NotADirectoryError):
+        return tag not in "Ss"  # A sparse checkout leaves files out.
+    except PermissionError:
+        return True
+
+
+def _filtered(checkout: Checkout, repo: Path, blobs: dict[str, str]) -> set[str]:
+    """A clean filter may drop content, such as a notebook's output. That of LFS drops none."""
+    personal = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/attributes")
+    in_tree = any(path.endswith(".gitattributes") for path in blobs)
+    if not (in_tree or personal.exists() or (repo / "info/attributes").exists()):
+        return set()
+    others = (f":(exclude,attr:{kind})" for kind in ("!filter", "-filter", "filter=lfs"))
+    paths = filter(None, checkout.git("ls-files", "-z", "--", *others).split("\0"))
+    return {
+        path
+        for path in paths
+        if (file := checkout.folder / path).is_file()
+        and not file.is_symlink()
+        and os.access(file, os.R_OK)
+        and file_id(file, algorithm_of(blobs[path])) != blobs[path]
+    }
+
+
+def _find_unreported(checkout: Checkout, submodules: set[str], changes: Changes) -> None:
+    """Git is silent on a `.git` in a tracked folder, and on files in an unused submodule."""
+    pending = [""]
+    while pending:
+        prefix = pending.pop()
+        try:
+            with os.scandir(checkout.folder / prefix) as listing:
+                children = list(listing)
+        except PermissionError:
+            changes.changed.add(prefix.rstrip("/"))
+            continue
+        for child in children:
+            path = prefix + child.name
+            if path in changes.ignored or (path == ".git" and child.is_file()):
+                continue
+            if child.name == ".git":
+                changes.changed.add(path)
+            elif not child.is_dir(follow_symlinks=False):
+                if path not in changes.tracked:
+                    plain = child.is_symlink() or child.is_file()
+                    (changes.changed if plain else changes.special).add(path)
+            elif path in submodules and (git_dir := linked_git_dir(Path(child.path))):
+                inner = Checkout(git_dir, Path(child.path), git_dir / "index")
+                _add_submodule(path, find_changes(inner, git_dir), changes)
+            elif path not in changes.changed:
+                pending.append(f"{path}/")
+
+
+def _add_submodule(path: str, inner: Changes, outer: Changes) -> None:
+    if inner.failure:
+        outer.changed.add(path)
+    for kind in ("changed", "ignored", "tracked", "filtered", "special"):
+        getattr(outer, kind).update(f"{path}/{name}" for name in getattr(inner, kind))

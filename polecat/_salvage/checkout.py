@@ -1,0 +1,117 @@
+"""Asks git about a sandbox, however damaged, without changing it."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from gastown._errors import GtError
+from gastown._git import git, try_git
+from gastown._run import Result
+
+# A history of several gigabytes, on a busy disk.
+BULK_TIMEOUT = 3600.0
+TRUE_HISTORY = {"GIT_NO_REPLACE_OBJECTS": "1"}
+
+# Each of these settings trades the accuracy of `git status` for speed.
+_NO_SHORTCUTS = (
+    *("-c", "core.fsmonitor=false"),
+    *("-c", "core.untrackedCache=false"),
+    *("-c", "core.trustctime=true"),
+    *("-c", "core.checkStat=default"),
+)
+
+
+@dataclass(frozen=True)
+class Checkout:
+    """Names both folders, so that git never takes a repository around the sandbox for it."""
+
+    git_dir: Path
+    folder: Path
+    index: Path
+
+    def try_git(self, *args: str) -> Result:
+        return try_git(self.folder, *self._options, *args, extra_env=self._env)
+
+    def git(self, *args: str) -> str:
+        return git(self.folder, *self._options, *args, extra_env=self._env)
+
+    @property
+    def _options(self) -> tuple[str, ...]:
+        return (f"--git-dir={self.git_dir}", f"--work-tree={self.folder}", *_NO_SHORTCUTS)
+
+    @property
+    def _env(self) -> dict[str, str]:
+        return {**TRUE_HISTORY, "GIT_INDEX_FILE": str(self.index)}
+
+
+def read_text(path: Path) -> str:
+    """One of git's small files; nothing if it is not there."""
+    try:
+        return os.fsdecode(path.read_bytes()).strip() if path.is_file() else ""
+    except FileNotFoundError:
+        return ""
+
+
+def linked_git_dir(folder: Path) -> Path | None:
+    """Where the `.git` file of a worktree or submodule points."""
+    with suppress(PermissionError):
+        if (text := read_text(folder / ".git")).startswith("gitdir: "):
+            return Path(os.path.realpath(folder / text.removeprefix("gitdir: ")))
+    return None
+
+
+def find_admin(repo: Path, sandbox: Path) -> Path | None:
+    """The sandbox's folder under `worktrees`, which holds its HEAD, index and submodules."""
+    linked = linked_git_dir(sandbox)
+    named = repo / "worktrees" / linked.name if linked else None
+    if named and _sandbox_of(named) == sandbox:
+        return named
+    for admin in repo.glob("worktrees/*"):
+        if _sandbox_of(admin) == sandbox:
+            return admin
+    # After the town was moved, the links in both directions name the old place.
+    if named and named.is_dir() and not (_sandbox_of(named) / ".git").exists():
+        return named
+    return None
+
+
+def _sandbox_of(admin: Path) -> Path:
+    return Path(os.path.realpath(admin / (read_text(admin / "gitdir") or "gitdir"))).parent
+
+
+def has_head(admin: Path) -> bool:
+    head = read_text(admin / "HEAD")
+    return head.startswith("ref: refs/") or (len(head) in (40, 64) and head.isalnum())
+
+
+@contextmanager
+def opened(repo: Path, sandbox: Path, admin: Path | None, branch: str) -> Iterator[Checkout]:
+    """The sandbox as git can read it, with temporary stand-ins for the parts that are gone."""
+    if not (repo / "objects").is_dir():
+        raise GtError(
+            f"cannot tell what is unsaved in {sandbox}: the repository {repo} is gone",
+            "Copy what you need out of the sandbox, then delete it by hand.",
+        )
+    whole = admin and has_head(admin) and (admin / "commondir").exists()
+    if admin and whole and sandbox.is_dir():
+        yield Checkout(admin, sandbox, admin / "index")
+        return
+    with tempfile.TemporaryDirectory(prefix="gt-salvage-") as name:
+        scratch = Path(name)
+        head = read_text(admin / "HEAD") if admin and has_head(admin) else ""
+        (scratch / "HEAD").write_bytes(os.fsencode(f"{head or f'ref: refs/heads/{branch}'}\n"))
+        (scratch / "commondir").write_bytes(os.fsencode(repo))
+        (scratch / "empty").mkdir()
+        folder = sandbox if sandbox.is_dir() else scratch / "empty"
+        yield Checkout(scratch, folder, (admin or scratch) / "index")
+
+
+@contextmanager
+def with_index_of_head(checkout: Checkout) -> Iterator[Checkout]:
+    with tempfile.TemporaryDirectory(prefix="gt-salvage-") as scratch:
+        stand_in = replace(checkout, index=Path(scratch, "index"))
+        stand_in.try_git("-c", "core.splitIndex=false", "read-tree", "HEAD")  # HEAD may be unborn.
+        yield stand_in

@@ -1,0 +1,79 @@
+"""Which ignored files a salvage leaves out."""
+
+import os
+import stat
+from collections import Counter
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from gastown._settings.salvage import SalvageSettings
+from polecat._salvage.changes import Changes
+from polecat._salvage.files import walk
+
+
+@dataclass
+class Ignored:
+    kept: list[str] = field(default_factory=list)
+    dropped: dict[str, str] = field(default_factory=dict)  # The reason, by path.
+
+
+def sort_ignored(sandbox: Path, changes: Changes, settings: SalvageSettings) -> Ignored:
+    ignored = Ignored()
+    in_use = {os.path.dirname(path) for path in changes.tracked | changes.changed}
+    in_use = {folder for path in in_use for folder in _lineage(path)}
+    for path in sorted(changes.ignored):
+        # A cache with a .gitignore of its own is listed file by file.
+        candidates = (part for part in _lineage(path) if part not in in_use)
+        if cache := next((part for part in candidates if _rebuildable(part, settings)), None):
+            ignored.dropped[cache] = "rebuildable"
+        else:
+            _sort_one(sandbox, path, settings, ignored)
+    return ignored
+
+
+def _lineage(path: str) -> list[str]:
+    """`a/b/c` gives `a`, `a/b` and `a/b/c`."""
+    parts = path.split("/")
+    return ["/".join(parts[: depth + 1]) for depth in range(len(parts))]
+
+
+def _rebuildable(path: str, settings: SalvageSettings) -> bool:
+    patterns = (pattern.strip("/") for pattern in settings.rebuildable)
+    return "/.git/" not in path and any(
+        fnmatchcase(path if "/" in pattern else os.path.basename(path), pattern)
+        for pattern in patterns
+    )
+
+
+def _sort_one(sandbox: Path, top: str, settings: SalvageSettings, ignored: Ignored) -> None:
+    """The largest parts go first, so that a script beside a huge build product is kept."""
+
+    def skip(path: str) -> bool:
+        if path != name and not path.startswith(f"{name}/"):
+            return True
+        if rebuildable := _rebuildable(os.path.join(parent, path), settings):
+            dropped[os.path.join(parent, path)] = "rebuildable"
+        return rebuildable
+
+    parent, name = os.path.split(top)
+    dropped: dict[str, str] = {}
+    found = (sandbox / top).lstat()
+    with ExitStack() as undo:
+        is_folder = stat.S_ISDIR(found.st_mode)
+        contents = list(walk(sandbox / parent, skip, undo)) if is_folder else [(name, found)]
+    sizes, files = Counter[str](), Counter[str]()
+    for path, found in reversed(contents):
+        if not stat.S_ISDIR(found.st_mode):
+            sizes[path], files[path] = found.st_size, 1
+        if sizes[path] > settings.max_ignored_size:
+            dropped[os.path.join(parent, path)] = "ignored and over salvage.max_ignored_size"
+        else:
+            sizes[os.path.dirname(path)] += sizes[path]
+            files[os.path.dirname(path)] += files[path]
+    for path, reason in dropped.items():
+        if not any(folder in dropped for folder in _lineage(path)[:-1]):
+            ignored.dropped[path] = reason
+    if files[""]:
+        ignored.kept.append(top)

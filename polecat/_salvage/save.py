@@ -1,0 +1,187 @@
+"""Saves all that would be lost with a sandbox."""
+
+import os
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from gastown._errors import GtError
+from gastown._files import locked, private_dir, remove_tree
+from gastown._git import NETWORK_TIMEOUT, git
+from gastown._settings.salvage import SalvageSettings
+from polecat._salvage import capture
+from polecat._salvage.checkout import read_text
+from polecat._salvage.files import Tree
+from polecat._salvage.history import History
+from polecat._salvage.ignored import Ignored, sort_ignored
+from polecat._salvage.roots import find_roots
+from polecat._salvage.stashes import drop_stash
+from polecat._salvage.state import GitState, Survey, counted, survey
+from polecat._salvage.store import (
+    Manifest,
+    decode,
+    encode,
+    exists,
+    folder_of,
+    load,
+    name_dropped,
+    publish,
+    salvage_lock,
+)
+
+_SPECIAL = "a FIFO, socket or device"
+
+
+@dataclass(frozen=True)
+class Saved:
+    kept: bool
+    state: GitState
+    summary: str
+    dropped: list[str]  # Each a path, then the reason in brackets.
+    size: int  # Bytes of copied files. The history is shared, and not counted.
+
+
+def save_sandbox(
+    repo: Path, sandbox: Path, branch: str, store: Path, salvage_id: str, settings: SalvageSettings
+) -> Saved:
+    """Once this returns, the sandbox, its admin folder and its branch may be deleted.
+
+    A repeat only ever adds to the salvage, since the sandbox may be half deleted by then.
+    """
+    try:
+        found = survey(repo, sandbox, branch)
+        ignored = sort_ignored(found.sandbox, found.changes, settings)
+        if not _summary(found, ignored) and not exists(store, salvage_id):
+            dropped = {**ignored.dropped, **dict.fromkeys(found.changes.special, _SPECIAL)}
+            return Saved(False, found.state, "nothing to keep", name_dropped(dropped), 0)
+        private_dir(store).chmod(0o700)
+        with salvage_lock(store, salvage_id):
+            try:
+                saved = _save(found, ignored, store, salvage_id)
+            finally:
+                with suppress(OSError):  # Half a copy would keep a full disk full.
+                    if not exists(store, salvage_id):
+                        remove_tree(folder_of(store, salvage_id))
+    except (OSError, GtError) as error:
+        cause = error.message if isinstance(error, GtError) else str(error)
+        kind = type(error) if isinstance(error, GtError) else GtError
+        hint = error.hint if isinstance(error, GtError) else ""
+        raise kind(
+            f"cannot salvage {sandbox}: {cause}",
+            hint or f"Nothing was removed. Check the space and permissions of {store}, and retry.",
+        ) from error
+    return Saved(True, saved.state, saved.summary, name_dropped(saved.dropped), saved.size)
+
+
+def release_stashes(repo: Path, store: Path, salvage_id: str) -> None:
+    """Take the polecat's own, saved stashes off the list that all sandboxes share."""
+    if not exists(store, salvage_id):
+        return
+    own = [stash.commit for stash in load(store, salvage_id).stashes if stash.own]
+    if own and not History(store).missing(own):
+        with locked(repo / "gt.lock", wait=NETWORK_TIMEOUT, what="the repository"):
+            for commit in own:
+                drop_stash(repo, commit)
+
+
+def _summary(found: Survey, ignored: Ignored) -> str:
+    """What is worth keeping; empty if nothing is."""
+    extras = (
+        (len(ignored.kept), "ignored path"),
+        (len(found.changes.filtered - found.changes.changed), "filtered file"),
+        (found.left_behind, "abandoned commit"),
+    )
+    return ", ".join([*found.state.problems, *(counted(n, noun) for n, noun in extras if n)])
+
+
+def _save(found: Survey, ignored: Ignored, store: Path, salvage_id: str) -> Manifest:
+    earlier = load(store, salvage_id) if exists(store, salvage_id) else None
+    if earlier:
+        # With its .gitignore deleted, what was left out would now look untracked.
+        ignored = replace(ignored, dropped={**earlier.dropped, **ignored.dropped})
+    manifest = _capture(found, ignored, store, salvage_id)
+    text = encode(manifest)
+    capture.check_against_sandbox(found, decode(text, salvage_id))
+    if earlier:
+        manifest = _combine(earlier, manifest)
+        if manifest.anchor != earlier.anchor and manifest.anchor and earlier.anchor:
+            anchors = dict.fromkeys((earlier.anchor, manifest.anchor), "commit")
+            manifest = replace(manifest, anchor=History(store).add(salvage_id, found.repo, anchors))
+        text = encode(manifest)
+    capture.check_stored(store, salvage_id, manifest)
+    publish(store, salvage_id, text)
+    return manifest
+
+
+def _capture(found: Survey, ignored: Ignored, store: Path, salvage_id: str) -> Manifest:
+    algorithm = git(found.repo, "rev-parse", "--show-object-format")
+    with ExitStack() as undo:
+        contents = capture.read_contents(found, ignored.dropped, algorithm, undo)
+        roots = find_roots(found, contents.files, contents.admin)
+        submodules = capture.find_submodules(found, contents.files)
+        for root, tree in ((found.sandbox, contents.files), (found.admin, contents.admin)):
+            if root:
+                capture.copy_files(store, salvage_id, root, tree, roots.blobs, algorithm)
+    anchor = History(store).add(salvage_id, found.repo, roots.objects) if roots.objects else None
+    copies = (folder_of(store, salvage_id) / "files").iterdir()
+    return Manifest(
+        created_at=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        summary=_summary(found, ignored),
+        state=found.state,
+        branch=found.branch,
+        head_branch=roots.head_branch,
+        branches=roots.branches,
+        operation=found.operation,
+        stashes=found.stashes,
+        ignored=ignored.kept,
+        dropped={**ignored.dropped, **dict.fromkeys(contents.special, _SPECIAL)},
+        size=sum(copy.stat().st_size for copy in copies),
+        algorithm=algorithm,
+        anchor=anchor,
+        objects=sorted(roots.objects),
+        index_usable=found.index_usable,
+        checked_out=found.checked_out,
+        exclude=read_text(found.repo / "info/exclude"),
+        submodules=submodules,
+        files=contents.files,
+        admin=contents.admin,
+    )
+
+
+def _combine(earlier: Manifest, later: Manifest) -> Manifest:
+    """The later version of each thing, and the earlier one of whatever has since gone."""
+    stashes = [*later.stashes, *(s for s in earlier.stashes if s not in later.stashes)]
+    moved_on = "HEAD" in later.admin and later.index_usable and later.state.head is not None
+    moved_on = moved_on and _has_news(earlier.admin, later.admin)
+    if not (
+        moved_on
+        or _has_news(earlier.files, later.files)
+        or len(stashes) > len(earlier.stashes)
+        or later.branches.items() - earlier.branches.items()
+    ):
+        return earlier
+    return replace(
+        later if moved_on else earlier,
+        summary=later.summary or earlier.summary,
+        files=_overlay(earlier.files, later.files),
+        branches={**earlier.branches, **later.branches},
+        stashes=stashes,
+        dropped=later.dropped,
+        size=later.size,
+        anchor=later.anchor or earlier.anchor,
+        objects=sorted({*earlier.objects, *later.objects}),
+    )
+
+
+def _has_news(earlier: Tree, later: Tree) -> bool:
+    return any(e.kind != "folder" and earlier.get(name) != e for name, e in later.items())
+
+
+def _overlay(earlier: Tree, later: Tree) -> Tree:
+    tree = dict(later)
+    for name, entry in earlier.items():
+        parent = os.path.dirname(name)
+        if not parent or (parent in tree and tree[parent].kind == "folder"):
+            tree.setdefault(name, entry)
+    return tree
