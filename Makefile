@@ -25,3 +25,5 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+include $(wildcard tests/*/rules.mk)

@@ -50,6 +50,15 @@ def remove_tree(path: Path) -> None:
         shutil.rmtree(path)
 
 
+def stamp(path: str) -> tuple[int, int] | None:
+    """Changes when the file is written or replaced. None if there is no such file."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_ino, status.st_mtime_ns
+
+
 def shipped(name: str) -> Path:
     """A file of `config/`: inside the package when installed, beside it in a checkout."""
     package = Path(__file__).parent

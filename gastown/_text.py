@@ -65,6 +65,11 @@ def checked(text: str, source: str) -> str:
     return text
 
 
+def storable(text: str) -> str:
+    """Text that gt put together, made fit for the database: a file name can hold any bytes."""
+    return text[: MAX_TEXT_BYTES // 8].encode(errors="backslashreplace").decode().replace("\0", "")
+
+
 def printable(text: str) -> str:
     """`text` with anything that a terminal would act on spelled out, as in `\\x1b`."""
     unix_text = text.replace("\r\n", "\n")

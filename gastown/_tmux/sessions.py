@@ -71,13 +71,22 @@ def ensure_server(town: Town) -> list[Pane]:
         return []
 
 
-def start_session(town: Town, name: str, argv: Sequence[str], tag: str) -> tuple[int, str]:
-    """Run `argv` with an empty environment. Returns its pid, and the server as in `Pane.server`."""
-    words = shlex.join([*argv, TAG_PREFIX + tag])
+def start_session(
+    town: Town, name: str, argv: Sequence[str], tag: str, *, transient: bool = False
+) -> tuple[int, str]:
+    """Run `argv` with an empty environment, replacing any session of this name.
+
+    Returns its pid, and the server as in `Pane.server`. A `transient` session ends with its
+    program, or when the person detaches.
+    """
+    command = f'exec env -i TERM="$TERM" {shlex.join([*argv, TAG_PREFIX + tag])}'
     try:
         session = _Server(town).new_session(
-            name, x=_WIDTH, y=_HEIGHT, window_command=f'exec env -i TERM="$TERM" {words}'
+            name, kill_session=True, x=_WIDTH, y=_HEIGHT, window_command=command
         )
+        if transient:
+            session.cmd("set-option", "-w", "remain-on-exit", "off")
+            session.cmd("set-hook", "client-attached", "set destroy-unattached on")
     except LibTmuxException as error:
         raise NoAnswer(f"tmux cannot start the session {name}: {error}") from error
     return int(session.pane_pid or 0), f"{session.pid}:{session.start_time}"
@@ -104,12 +113,16 @@ def stop_server(town: Town) -> None:
         socket_path(town).unlink(missing_ok=True)
 
 
-def attach(town: Town, pane: Pane) -> int:
-    """Hand the terminal to tmux until the person detaches."""
+def require_terminal() -> None:
     if not (os.isatty(0) and os.isatty(1)):
         raise GtError(
             "cannot attach: this is not a terminal", "`gt peek` and `gt status` need none."
         )
+
+
+def attach(town: Town, pane: Pane) -> int:
+    """Hand the terminal to tmux until the person detaches."""
+    require_terminal()
     # libtmux's attach captures the client's output. Without TMUX it works inside another tmux.
     env = {name: value for name, value in os.environ.items() if name != "TMUX"}
     return subprocess.call([*tmux_argv(town), "-N", "attach", "-t", pane.session_id], env=env)

@@ -1,0 +1,112 @@
+"""What surrounds every cycle of every daemon: settings, heartbeat and notifications."""
+
+import logging
+import os
+import resource
+import time
+
+from gastown._alerts import Fault, set_alert
+from gastown._clock import Watch, back_off
+from gastown._daemon.control import daemon_record
+from gastown._daemon.identity import Daemon
+from gastown._daemon.work import Plan, Turn, Work, Workers
+from gastown._errors import GtError
+from gastown._events import record
+from gastown._notify import notify_soon
+from gastown._run import subprocesses_started
+from gastown._settings.load import last_good_settings, read_values, settings_files
+from gastown._store.connection import NewerFormat
+from gastown._store.session import writing
+from gastown._store.tables.rigs import Rig, Wish
+from gastown._town import Town
+
+_log = logging.getLogger("gt")
+_FAILURES_BEFORE_ALERT = 3
+
+
+class Cycler:
+    def __init__(
+        self, town: Town, daemon: Daemon, work: Work, watch: Watch, workers: Workers
+    ) -> None:
+        self._town, self._daemon, self._work = town, daemon, work
+        self._watch, self._workers = watch, workers
+        self._failures = 0
+        self.interval = daemon.interval(last_good_settings(town, daemon.rig)[0])
+
+    def register(self) -> bool:
+        """False if it was stopped while it was starting."""
+        with writing(self._town) as db:
+            row = daemon_record(db, self._daemon)
+            if row.wish != Wish.UP or (self._daemon.rig and not db.get(Rig, self._daemon.rig)):
+                return False
+            row.pid, row.started_at, row.patrols = os.getpid(), time.time(), 0
+            db.add(row)
+            reason = f"{self._daemon.title} started"
+            record(db, "daemon_started", reason, rig=self._daemon.rig, pid=row.pid)
+        return True
+
+    def run(self, scheduled: bool) -> Plan | None:
+        """None if the cycle failed. It then leaves no heartbeat."""
+        key = f"cycle:{self._daemon.address}"
+        try:
+            plan = self._cycle(scheduled)
+            set_alert(self._town, key, None)
+        except NewerFormat:
+            raise
+        except Exception as error:
+            _log.exception("the cycle failed")
+            self._failures += 1
+            if self._failures >= _FAILURES_BEFORE_ALERT:
+                self._report(key, error)
+            return None
+        self._failures = 0
+        return plan
+
+    @property
+    def retry_delay(self) -> float:
+        return back_off(self._failures, first=1, ceiling=300)
+
+    def _cycle(self, scheduled: bool) -> Plan:
+        wall, cpu, started = time.monotonic(), _cpu_seconds(), subprocesses_started()
+        settings, problem = last_good_settings(self._town, self._daemon.rig)
+        self.interval = self._daemon.interval(settings)
+        self._report_broken_settings(problem is not None)
+        plan = self._work.cycle(Turn(settings, scheduled, self._watch, self._workers))
+        notify_soon(self._town, self._workers)
+        with writing(self._town) as db:
+            row = daemon_record(db, self._daemon)
+            row.patrols += 1
+            row.last_patrol_at = time.time()
+            row.last_patrol = {
+                "wall_ms": round((time.monotonic() - wall) * 1000, 1),
+                "cpu_ms": round((_cpu_seconds() - cpu) * 1000, 1),
+                "subprocesses": subprocesses_started() - started,
+            }
+        return plan
+
+    def _report_broken_settings(self, broken: bool) -> None:
+        files = settings_files(self._town, self._daemon.rig)
+        for path, rig in zip(files, (None, self._daemon.rig), strict=False):
+            key, fault = f"settings:{rig or 'town'}", None
+            try:
+                if broken:
+                    read_values(path)
+            except GtError as error:
+                text = f"{error}\nThe last good settings stay in force."
+                fault = Fault(
+                    key, f"The settings in {path.name} are broken", text, "gt config list"
+                )
+            set_alert(self._town, key, fault, rig=rig)
+
+    def _report(self, key: str, error: Exception) -> None:
+        text = f"{error}\nIts log is {self._daemon.log_file(self._town)}."
+        fault = Fault(key, f"The patrols of {self._daemon.title} fail", text, "gt doctor")
+        try:
+            set_alert(self._town, key, fault, rig=self._daemon.rig)
+        except Exception:
+            _log.exception("cannot tell the Mayor")
+
+
+def _cpu_seconds() -> float:
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime

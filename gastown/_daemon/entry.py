@@ -1,0 +1,32 @@
+"""Where a daemon's process begins: `python -m gastown._daemon.entry TOWN ADDRESS`."""
+
+import os
+import sys
+from importlib import import_module
+from pathlib import Path
+
+from gastown._daemon.identity import Daemon, daemon_at
+from gastown._errors import Busy
+from gastown._files import take_lock
+from gastown._processes import identify
+from gastown._town import Town
+
+
+def become(town: Town, daemon: Daemon) -> None:
+    """Be this daemon until told to stop. Raises Busy if another process is."""
+    # Before the slow imports, so that a second start costs little and the first shows at once.
+    lock = take_lock(daemon.lock_file(town), wait=0.1, what=daemon.title)
+    os.ftruncate(lock, 0)
+    os.write(lock, " ".join(map(str, identify(os.getpid()) or ())).encode())
+
+    from gastown._daemon.shell import serve
+
+    serve(town, daemon, import_module(daemon.module).make_work(town, daemon))
+
+
+if __name__ == "__main__":
+    if wanted := daemon_at(sys.argv[2]):
+        try:
+            become(Town(Path(sys.argv[1])), wanted)
+        except Busy:
+            sys.exit(0)

@@ -1,0 +1,83 @@
+"""Transactions through SQLModel. Hold none across a subprocess, and never nest two that write."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar, cast
+
+from sqlalchemy import Engine, QueuePool
+from sqlmodel import Session, create_engine
+
+from gastown._daemon.wake import wake
+from gastown._errors import GtError
+from gastown._store.connection import connect, stored_format
+from gastown._town import Town
+
+_Row = TypeVar("_Row")
+_engines: dict[Town, Engine] = {}
+_engines_lock = threading.Lock()
+
+
+class Db(Session):
+    """One transaction. Its rows stay readable after it ends."""
+
+    def __init__(self, town: Town) -> None:
+        super().__init__(_engine(town), expire_on_commit=False)
+        self.town = town
+        self.to_wake: set[str] = set()
+        """Addresses of daemons to wake once this is committed."""
+
+    @property
+    def raw(self) -> sqlite3.Connection:
+        """The same transaction, for the queries that are written in plain SQL."""
+        self.flush()
+        return cast(sqlite3.Connection, self.connection().connection.driver_connection)
+
+    def need(self, table: type[_Row], key: Any) -> _Row:
+        row = self.get(table, key)
+        if row is None:
+            raise GtError(f"the {table.__name__.lower()} {key} no longer exists")
+        return row
+
+
+@contextmanager
+def reading(town: Town) -> Iterator[Db]:
+    """A consistent view, which waits for no writer."""
+    with Db(town) as db:
+        db.raw.execute("BEGIN")
+        stored_format(town, db.raw)
+        yield db
+
+
+@contextmanager
+def writing(town: Town) -> Iterator[Db]:
+    """The only writer until it ends. Changes to the rows that it loaded are saved."""
+    with Db(town) as db:
+        # Left to itself the driver begins late, and concurrent updates are silently lost.
+        db.raw.execute("BEGIN IMMEDIATE")
+        stored_format(town, db.raw)
+        yield db
+        db.commit()
+    for address in db.to_wake:
+        wake(town, address)
+
+
+def close_databases() -> None:
+    while _engines:
+        _engines.popitem()[1].dispose()
+
+
+def _engine(town: Town) -> Engine:
+    with _engines_lock:
+        if town not in _engines:
+            close_databases()
+            _engines[town] = create_engine(
+                "sqlite://",
+                creator=lambda: connect(town),
+                poolclass=QueuePool,
+                pool_size=2,
+                max_overflow=-1,
+                hide_parameters=True,
+            )
+        return _engines[town]

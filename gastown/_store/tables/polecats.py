@@ -1,0 +1,171 @@
+"""Tasks, the polecats that work on them, and what is kept about each."""
+
+import time
+from enum import StrEnum
+from typing import Any
+
+from sqlmodel import JSON, Field, Index, SQLModel
+
+
+class TaskStatus(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    BLOCKED = "blocked"
+    SUBMITTED = "submitted"
+    MERGED = "merged"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+ENDED = (TaskStatus.MERGED, TaskStatus.FAILED, TaskStatus.CANCELLED)
+
+
+class Task(SQLModel, table=True):
+    __table_args__ = (Index("task_by_status", "status", "rig"),)
+
+    id: str = Field(primary_key=True)
+    rig: str
+    status: str = TaskStatus.QUEUED
+    author: str
+    agent: str
+    attempts: int = 0
+    wanted_name: str | None = None
+    base: str | None = None
+    """The commit that the person chose to start from. None: the target as it is at the spawn."""
+    start_commit: str | None = None
+    """Where the last attempt got to."""
+    salvage_id: str | None = None
+    """What the next attempt starts from."""
+    after: str | None = None
+    no_merge: bool = False
+    swarm_id: str | None = Field(default=None, index=True)
+    created_at: float = Field(default_factory=time.time)
+    updated_at: float = Field(default_factory=time.time)
+    reason: str = ""
+    """Why it has this status."""
+    note: str = ""
+    """What the next polecat is told about earlier attempts."""
+    text: str
+
+
+class Phase(StrEnum):
+    """How far along a polecat is on record. Its state, which the Witness assesses, is finer."""
+
+    SPAWNING = "spawning"
+    RUNNING = "running"
+    COMPLETED = "completed"
+    REMOVING = "removing"
+    REMOVED = "removed"
+
+
+LIVE = (Phase.SPAWNING, Phase.RUNNING, Phase.COMPLETED, Phase.REMOVING)
+
+
+class Polecat(SQLModel, table=True):
+    __table_args__ = (Index("polecat_by_phase", "phase", "rig"),)
+
+    id: str = Field(primary_key=True)
+    """The spawn id."""
+    rig: str
+    name: str = Field(index=True)
+    task_id: str = Field(index=True)
+    agent: str
+    branch: str
+    slot: int
+    phase: str = Phase.SPAWNING
+    base: str = ""
+    """Commits beyond this one are the task's work."""
+    mail_floor: int = 0
+    """Mail with a higher id was sent while this spawn had the name."""
+    created_at: float = Field(default_factory=time.time)
+
+    launches: int = 0
+    pending: str | None = None
+    """The kind of launch that was decided on and has not been seen through."""
+    pending_note: str = ""
+    pid: int | None = None
+    pid_started: str = ""
+    tmux_server: str = ""
+    launched_at: float | None = Field(default=None, index=True)
+    restarts: int = 0
+    handoffs: int = 0
+    """In a row, with no change to the work."""
+    handoff_mark: str = ""
+    """What the work looked like at the last handoff."""
+
+    held: bool = False
+    waiting_for: str = ""
+    """What it has asked the person for."""
+    exit: str | None = None
+    tokens: dict[str, int] = Field(default_factory=dict, sa_type=JSON)
+    """Final figures, kept when it is removed."""
+    earlier_tokens: int = 0
+    """Used on the same task by the polecats before it."""
+
+    fate: str | None = None
+    """What its removal means for its task."""
+    removal_reason: str = ""
+    removal_failures: int = 0
+    salvage_id: str | None = None
+    salvaged: bool = False
+    """All that was unsaved has been saved and checked, so deleting may have begun."""
+    removed_at: float | None = None
+
+    @property
+    def address(self) -> str:
+        """For mail, and also the name of its tmux session."""
+        return f"{self.rig}/{self.name}"
+
+
+class WatchRecord(SQLModel, table=True):
+    """What the Witness remembers of a live polecat between patrols."""
+
+    __tablename__ = "watch"
+
+    spawn_id: str = Field(primary_key=True)
+    version: int = 0
+    """A patrol writes only over the version that it read."""
+    boot: str
+    seen_at: float
+    """Monotonic, within `boot`."""
+    state: str = "spawning"
+    concern: str | None = None
+    """The key of the alert that this polecat keeps open."""
+    memory: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)
+
+
+class Nudge(SQLModel, table=True):
+    id: int | None = Field(default=None, primary_key=True)
+    spawn_id: str = Field(index=True)
+    task_id: str = Field(index=True)
+    sender: str
+    author: str
+    status: str = Field(index=True)
+    created_at: float = Field(default_factory=time.time)
+    topic: str = ""
+    """A later nudge on the same topic replaces one that is still waiting."""
+    text: str
+
+
+class Wisp(SQLModel, table=True):
+    spawn_id: str = Field(primary_key=True)
+    rig: str
+    polecat: str
+    task_id: str
+    reason: str
+    last_error: str = ""
+    opened_at: float = Field(default_factory=time.time)
+    closed_at: float | None = Field(default=None, index=True)
+
+
+class Salvage(SQLModel, table=True):
+    id: str = Field(primary_key=True)
+    rig: str
+    polecat: str
+    spawn_id: str
+    task_id: str = Field(index=True)
+    summary: str
+    size: int
+    created_at: float = Field(default_factory=time.time, index=True)
+    warned_at: float | None = None
+    """When the Mayor was told that it will expire."""
