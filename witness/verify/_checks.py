@@ -1,0 +1,112 @@
+"""Ground truth: tests and type checks, run on a copy of the artifact."""
+
+import re
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from gastown._detect import detect_commands
+from gastown._durations import roughly
+from gastown._errors import GtError
+from gastown._files import remove_tree
+from gastown._settings.schema import Settings
+from gastown._shell import Outcome, run_command
+from gastown._text import last_lines, one_line
+from witness.verify._artifact import Artifact
+from witness.verify._report import Check, CheckResult, Finding
+from witness.verify._scratch import copy_artifact, copy_ignored, environment_for, ignored_paths
+
+_COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_NOT_INSTALLED = re.compile(
+    r"(?m)([^\s:]+): (?:command )?not found$"
+    r"|^/bin/sh: (?:line \d+: )?([^\s:]+): No such file or directory$"
+    r"|python[\d.]*: No module named (\w+)$"
+)
+
+
+@dataclass
+class Measured:
+    results: list[CheckResult] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def usual_checks(artifact: Artifact, settings: Settings) -> list[str]:
+    """The base's come first, so that a change cannot switch off the checks that judge it."""
+    test, types = settings.refinery.test_command, settings.verify.type_check_command
+    if not test:
+        before, after = (detect_commands(artifact.repo, t) for t in (artifact.base, artifact.tree))
+        test = before.test or after.test
+        types = types or before.type_check or after.type_check
+    return [command for command in (test, types) if command]
+
+
+def run_checks(
+    commands: Sequence[str], artifact: Artifact, settings: Settings, env: Mapping[str, str]
+) -> Measured:
+    measured = Measured()
+    if not commands:
+        return measured
+    folder = Path(tempfile.mkdtemp(prefix="gt-verify-")).resolve()
+    copy = folder / artifact.repo.name.removesuffix(".git").lstrip(".")
+    limit = settings.refinery.test_timeout
+    try:
+        env = _prepare(copy, artifact, settings, env, measured.notes)
+        for command in commands:
+            outcome = run_command(command, cwd=copy, timeout=limit, env=env)
+            if outcome.timed_out:
+                measured.skipped.append(f"check `{command}` timed out after {roughly(limit)}")
+            elif missing := _missing_tool(command, outcome, artifact):
+                measured.skipped.append(f"check `{command}` could not run: {missing} was not found")
+            else:
+                output = _COLOURS.sub("", outcome.output).replace(f"{copy}/", "")
+                measured.results.append(CheckResult(command, outcome.code, output))
+    except (GtError, OSError) as error:
+        measured.skipped.append(f"the checks could not run: {one_line(str(error), 400)}")
+    finally:
+        remove_tree(folder)
+    return measured
+
+
+def failures(results: Sequence[CheckResult]) -> list[Finding]:
+    return [
+        Finding(
+            Check.GROUND_TRUTH,
+            f"`{result.command}` failed with exit status {result.exit_code}.",
+            None,
+            "",
+            [{"output": last_lines(result.output, 15)[-2000:] or "(nothing was printed)"}],
+        )
+        for result in results
+        if result.exit_code != 0
+    ]
+
+
+def _prepare(
+    copy: Path, artifact: Artifact, settings: Settings, env: Mapping[str, str], notes: list[str]
+) -> dict[str, str]:
+    copy_artifact(artifact, copy)
+    ignored = ignored_paths(artifact.repo)
+    left_out = copy_ignored(artifact.repo, ignored, copy, settings.verify.max_copy)
+    if left_out:
+        names = one_line(", ".join(left_out), 300)
+        notes.append(f"The checks ran without these ignored paths (verify.max_copy): {names}.")
+    env = environment_for(copy, artifact.repo, env)
+    setup = settings.polecat.setup_command
+    if setup and (left_out or not any((copy / path).is_dir() for path in ignored)):
+        outcome = run_command(setup, cwd=copy, timeout=settings.polecat.setup_timeout, env=env)
+        if not outcome.ok:
+            notes.append(f"`{setup}` failed before the checks: {last_lines(outcome.output, 1)}")
+    return env
+
+
+def _missing_tool(command: str, outcome: Outcome, artifact: Artifact) -> str:
+    """A tool that the check names and this machine lacks. That is no fault of the change."""
+    found = None if outcome.ok else _NOT_INSTALLED.search(last_lines(outcome.output, 1))
+    if not found or (outcome.code != 127 and not found[3]):
+        return ""
+    name = found[1] or found[2] or found[3]
+    path = name.removeprefix("./")
+    is_the_changes_doing = artifact.touches(path) or artifact.touches(f"{path}.py")
+    return name if name in re.split(r"[\s;&|()]+", command) and not is_the_changes_doing else ""
