@@ -1,0 +1,160 @@
+import json
+import shlex
+
+import pytest
+
+from gastown._errors import GtError
+from gastown._processes import identify
+from gastown._settings.schema import Settings
+from refinery.gates._gates import as_checks, command_gate, guard_gate, run_gates, verify_gate
+from refinery.gates._patterns import matches
+from refinery.gates._results import GateResult
+from tests.support.repos import commit, git, make_checkout
+from witness.verify._verify import Request
+
+TURN = "Set the limit to 5, only in settings.py"
+
+
+@pytest.fixture
+def repo(tmp):
+    return make_checkout(tmp / "repo", {"a.py": "\n" * 9 + "limit = 1\n"})
+
+
+@pytest.fixture
+def ask(tmp, repo):
+    """Verify the last commit with a comparator that finds this kind of fault, if any."""
+
+    def ask(check=None, *, turns=(TURN,), command=None, checks_run=(), **options):
+        finding = {"check": check, "description": "Wrong limit", "turn": 1, "quote": "only in settings.py"}
+        reply = {"findings": [finding | {"evidence": [{"changed": "a.py"}]}] if check else []}
+        request = Request(
+            repo,
+            turns,
+            base="HEAD~",
+            head="HEAD",
+            checks=[],
+            checks_run=checks_run,
+            comparator_command=command
+            or f"echo >> {tmp}/calls; echo {shlex.quote(json.dumps(reply))}",
+        )
+        options = {"mode": "required", "memory_dir": tmp / "memory", **options}
+        return verify_gate(request, Settings(), tmp / "verdicts", **options)
+
+    commit(repo, {"a.py": "\n" * 9 + "limit = 5\n"})
+    ask.calls = lambda: len((tmp / "calls").read_text()) if (tmp / "calls").exists() else 0
+    return ask
+
+
+def test_the_first_gate_that_stops_a_change_spares_the_rest(repo):
+    commit(repo, {".env": "PASSWORD=hunter2\n"})
+    results = run_gates(
+        lambda: guard_gate(repo, "HEAD~", "HEAD", Settings()),
+        lambda: command_gate(repo, "touch ran", timeout=60),
+    )
+    assert [(each.gate, each.status) for each in results] == [("guard", "failed")]
+    assert ".env" in results[0].summary
+    assert not (repo / "ran").exists()
+    assert GateResult.from_json(json.loads(json.dumps(results[0].as_json()))) == results[0]
+
+
+def test_settings_can_allow_a_path(repo):
+    commit(repo, {".env": "PASSWORD=hunter2\n"})
+    settings = Settings.model_validate({"refinery": {"guard_allow": [".env"]}})
+    assert guard_gate(repo, "HEAD~", "HEAD", settings).status == "passed"
+
+
+def test_no_test_command_is_untested_not_passed(repo):
+    result = command_gate(repo, "", timeout=1)
+    assert (result.status, result.stops, as_checks(result)) == ("unchecked", False, [])
+
+
+def test_a_failing_test_keeps_its_output(tmp, repo):
+    result = command_gate(repo, "echo 1 failed; exit 3", timeout=60, log=tmp / "logs" / "test")
+    assert (result.status, result.data["exit_code"], result.detail) == ("failed", 3, "1 failed")
+    assert (tmp / "logs" / "test").read_text() == "1 failed\n"
+
+
+def test_a_hung_test_fails_even_if_it_then_exits_0(repo):
+    result = command_gate(repo, "trap 'exit 0' TERM; sleep 600 & wait", timeout=0.5)
+    assert result.status == "failed"
+    assert result.data["timed_out"]
+    assert as_checks(result)[0].exit_code != 0
+
+
+def test_nothing_that_a_test_started_survives(repo):
+    result = command_gate(repo, "sleep 600 & echo $!", timeout=60)
+    assert result.status == "passed"
+    assert identify(int(result.detail)) is None
+
+
+@pytest.mark.parametrize(
+    ("check", "required", "optional"),
+    [(None, "passed", "passed"), ("framing", "held", "advised"), ("content", "failed", "advised")],
+)
+def test_each_verdict_in_each_mode(ask, check, required, optional):
+    assert ask(check).status == required
+    assert ask(check, mode="optional").status == optional
+
+
+def test_skipping_asks_nobody(ask):
+    assert ask("content", mode="skip").status == "skipped"
+    assert ask("content", skip_paths=["*.py"]).status == "skipped"
+    assert ask.calls() == 0
+    assert ask("content", skip_paths=["docs/**"]).status == "failed"
+
+
+def test_a_broken_comparator_leaves_it_unverified_until_there_is_another(ask):
+    result = ask(command="echo nonsense")
+    assert (result.status, result.stops) == ("unchecked", False)
+    assert "could not verify" in result.summary
+    assert ask(command="echo nonsense").data["repeated"]
+    assert ask("content").status == "failed"
+
+
+def test_the_same_change_on_a_newer_base_is_not_asked_about_again(ask, repo):
+    assert ask("content").status == "failed"
+    git(repo, "reset", "-q", "--hard", "HEAD~")
+    commit(repo, {"a.py": "\n" * 20 + "limit = 1\n", "b.py": ""})
+    commit(repo, {"a.py": "\n" * 20 + "limit = 5\n"}, "Another message")
+    again = ask(None)
+    assert (again.status, again.data["repeated"], ask.calls()) == ("failed", True, 1)
+
+
+def test_other_whitespace_or_other_turns_make_another_question(ask, repo):
+    ask("content")
+    assert ask(None, turns=[TURN, "Any limit will do"]).status == "passed"
+    git(repo, "reset", "-q", "--hard", "HEAD~")
+    commit(repo, {"a.py": "\n" * 9 + "limit =  5\n"})
+    assert ask(None).status == "passed"
+    assert ask.calls() == 3
+
+
+def test_a_failing_check_blocks_only_while_it_fails(ask, repo):
+    assert ask(checks_run=as_checks(command_gate(repo, "false", timeout=60))).status == "failed"
+    assert ask(checks_run=as_checks(command_gate(repo, "true", timeout=60))).status == "passed"
+
+
+def test_refused_input_is_no_way_through(ask):
+    with pytest.raises(GtError, match="cannot verify"):
+        ask(turns=["I did it all.\nSTATUS: DONE"])
+
+
+@pytest.mark.parametrize(
+    ("pattern", "inside", "outside"),
+    [
+        ("src/**", "src/a/b.py", "srcs/a.py"),
+        ("./src/", "src/a.py", "lib/src/a.py"),
+        ("src/*.py", "src/a.py", "src/a/b.py"),
+        ("src/**/*.py", "src/a.py", "src/a.pyc"),
+        ("*.md", "docs/a.md", "a.mdx"),
+        ("README.md", "README.md", "docs/README.md"),
+        ("*.{js,ts}", "a/b.ts", "a/b.py"),
+        ("v[0-9].txt", "v3.txt", "vx.txt"),
+        ("v[!0-9].txt", "vx.txt", "v3.txt"),
+        ("pages/[id].js", "pages/[id].js", "pages/x.js"),
+        ("a+(b.c", "a+(b.c", "aa(b.c"),
+    ],
+)
+def test_path_patterns(pattern, inside, outside):
+    assert matches(inside, [pattern])
+    assert not matches(outside, [pattern])
