@@ -1,0 +1,69 @@
+import pytest
+
+from tests.support.repos import commit
+from witness.verify._principle import covered_files
+from witness.verify._verify import broadens
+
+HANDLERS = ["src/handlers/a.py", "src/handlers/b.py", "src/handlers/c.js"]
+PATHS = ["README.md", "api.py", "run.sh", *HANDLERS]
+
+
+@pytest.mark.parametrize(
+    ("words", "files"),
+    [
+        ("Log errors in api.py and b.py.", ["api.py", HANDLERS[1]]),
+        ("Log errors across all of src/handlers/", HANDLERS),
+        ("Log errors in src/handlers/*.py", HANDLERS[:2]),
+        ("Log errors in src/**/*.js", HANDLERS[2:]),
+        ("Every handler must log errors", HANDLERS),
+        ("every Python file under src/ needs it", HANDLERS[:2]),
+        ("Use set -e in all shell scripts", ["run.sh"]),
+        ("all .js files", HANDLERS[2:]),
+        ("Put the licence in every file", PATHS),
+        ("src/handlers/의 모든 파일에 로그를 넣어", HANDLERS),
+        ("api.py를 일관되게", ["api.py"]),
+        ("Handle errors consistently everywhere", []),
+        ("Fix every file that is slow", []),
+        ("Fix every file in missing/", []),
+        ("Fix all Rust files", []),
+        ("Make it **really** fast", []),
+    ],
+)
+def test_words_resolve_to_files(words, files):
+    assert covered_files(words, PATHS) == files
+
+
+def test_broadening_phrases():
+    for turn in (
+        "across all modules",
+        "Every handler",
+        "전체를",
+        "모든 곳",
+        "시스템 전반에",
+        "일관되게",
+    ):
+        assert broadens(["Fix it", turn]), turn
+    assert not broadens(["Make all tests pass", "Is everything fine?"])
+
+
+def test_a_principle_is_held_against_every_file_that_it_names(app, verify, comparator):
+    commit(app, dict.fromkeys(HANDLERS, "run()\n"))
+    turn = "Log errors in every file under src/handlers/"
+    claim = {"check": "scope", "turn": 1, "quote": "every file"}
+    comparator.proposes({**claim, "evidence": [{"unchanged": HANDLERS[1]}]})
+    assert verify("--principle", "Log errors", turn=turn, expect=2).json["skipped"] == []
+    verify("--scope", "principle-coverage", "--principle", "Delete api.py", turn=turn, expect=2)
+    anchored, unanchored = comparator.questions
+    assert (anchored["scope"], anchored["principle"]) == ("principle-coverage", "Log errors")
+    assert unanchored["principle"] == turn
+    assert list(anchored["files"]) == list(unanchored["files"]) == HANDLERS
+
+
+def test_with_no_list_of_files_session_forest_runs_instead(verify, comparator):
+    report = verify("--scope", "principle-coverage", turn="Be consistent everywhere").json
+    assert (report["scope"], report["verdict"]) == ("session-forest", "INSUFFICIENT_GROUND_TRUTH")
+    assert "principle-coverage" in report["skipped"][0]
+    assert comparator.questions[0]["scope"] == "session-forest"
+    claim = {"check": "scope", "turn": 1, "quote": "Be consistent"}
+    comparator.proposes({**claim, "evidence": [{"unchanged": "db.py"}]})
+    verify("--scope", "principle-coverage", turn="Be consistent everywhere", expect=2)
