@@ -77,7 +77,11 @@ class Reading:
     """Model and tool rows so far. Any change is progress."""
     tool_calls: int = 0
     """Tool calls so far. An answer to a nudge that has none is only talk."""
+    last_step_at: float | None = None
+    """When the newest model or tool row was written, in epoch time."""
     limit_resets_at: float | None = None
+    needs_restart: bool = False
+    """The limit shows as a menu, which a nudge must not answer. Only a restart resumes it."""
     context_used: float | None = None
     """The share of the context window, from 0 to 1."""
     tokens: Tokens | None = None

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from gastown._settings.agents import AgentSettings
     from gastown._settings.schema import Settings
     from polecat.agents._protocol import Agent
-    from polecat.agents._shared.cli import Cli
+    from polecat.agents._shared.cli import Cli, Setup
 
 # In the order of preference. Each has a module here, `_<name>`, with a `Cli` in its variable `CLI`.
 PACKAGES = {
@@ -56,14 +56,24 @@ def choose_agent(wanted: str, settings: Settings, env: Mapping[str, str]) -> str
 
 
 def load_agent(name: str, settings: Settings) -> Agent:
-    if options := cli_options(name, settings):
+    if found := find_cli(name, settings):
         from polecat.agents._shared.agent import CliAgent
 
-        return CliAgent(name, load_cli(options.cli), options)
+        return CliAgent(name, *found)
     from polecat.agents._plain import PlainAgent
 
     configured = settings.agents.get(name)
     return PlainAgent(name, configured.command if configured else name)
+
+
+def find_cli(name: str, settings: Settings) -> tuple[Cli, Setup] | None:
+    """None for a plain command."""
+    if (options := cli_options(name, settings)) is None:
+        return None
+    from polecat.agents._shared.allowed import project_commands
+    from polecat.agents._shared.cli import Setup
+
+    return load_cli(options.cli), Setup(options, project_commands(settings))
 
 
 def load_cli(name: str) -> Cli:

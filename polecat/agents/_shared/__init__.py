@@ -1,0 +1,1 @@
+"""What the adapters for agent CLIs have in common."""

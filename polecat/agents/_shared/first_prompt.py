@@ -1,0 +1,43 @@
+"""Types the launch prompt for a CLI that cannot take one as an argument. It runs beside the CLI."""
+
+import sys
+import time
+from pathlib import Path
+
+from gastown._files import locked
+from gastown._tmux.client import list_panes
+from gastown._town import Town
+from polecat.agents._protocol import Delivery
+from polecat.agents._registry import load_cli
+from polecat.agents._shared.agent import look
+from polecat.agents._shared.keyboard import type_in
+from polecat.agents._shared.record import load_record
+
+_PAUSE = 0.5
+_LOOKS = 1200
+# The box shows for a moment before the conversation starts to load.
+_STEADY_LOOKS = 3
+
+
+def type_when_ready(town: Town, prompt_file: Path, pane_pid: int) -> None:
+    state_dir = prompt_file.parent
+    pane = next((pane for pane in list_panes(town) or [] if pane.pid == pane_pid), None)
+    if pane is None or (record := load_record(state_dir)) is None:
+        return
+    cli, steady = load_cli(record.cli), 0
+    for _ in range(_LOOKS):
+        time.sleep(_PAUSE)
+        with locked(state_dir / "keyboard.lock", wait=60, what="the agent's keyboard"):
+            sight = look(cli, town, state_dir, pane)
+            if sight.pane is None or sight.has_begun:
+                return
+            steady = steady + 1 if sight.box else 0
+            if steady >= _STEADY_LOOKS:
+                text = prompt_file.read_text(encoding="utf-8")
+                sent = type_in(town, sight, lambda: look(cli, town, state_dir, pane), text)
+                if sent != Delivery.DEFERRED:
+                    return
+
+
+if __name__ == "__main__":
+    type_when_ready(Town(Path(sys.argv[1])), Path(sys.argv[2]), int(sys.argv[3]))

@@ -1,0 +1,89 @@
+"""What was launched for one polecat, and the transcripts that came of it."""
+
+import copy
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from polecat.agents._protocol import Tokens
+from polecat.agents._shared import stored
+from polecat.agents._shared.digest import Digest, catch_up
+
+if TYPE_CHECKING:
+    from polecat.agents._shared.cli import Cli
+
+
+@dataclass
+class Record:
+    """Only a launch writes it."""
+
+    cli: str
+    sandbox: str
+    home: str
+    """Where the CLI keeps its files. The Witness lacks the environment that decides this."""
+    first_launch: float
+    launched: float = 0.0
+    sessions: list[str] = field(default_factory=list)
+    """The conversation ids that gt chose, oldest first."""
+    past: list[str] = field(default_factory=list)
+    """Transcripts of the conversations before this one."""
+    offsets: dict[str, int] = field(default_factory=dict)
+    """How long each transcript was at the launch. What came before says nothing about now."""
+    program: str = ""
+    path: str = ""
+    """The PATH that the program runs with."""
+
+    def save(self, state_dir: Path) -> None:
+        stored.save(state_dir / "launch.json", asdict(self), durable=True)
+
+
+def load_record(state_dir: Path) -> Record | None:
+    content = stored.load(state_dir / "launch.json")
+    return Record(**content) if content else None
+
+
+@dataclass
+class Transcripts:
+    """A cache that any process may refresh: whoever writes last writes something true."""
+
+    digests: dict[str, Digest] = field(default_factory=dict)
+    """By path, oldest first."""
+    strangers: list[str] = field(default_factory=list)
+    """Files that were looked into and are another agent's."""
+
+    def mains(self) -> list[Path]:
+        return [Path(path) for path, digest in self.digests.items() if not digest.side]
+
+    def current(self, record: Record) -> Path | None:
+        return next((path for path in self.mains()[::-1] if str(path) not in record.past), None)
+
+    def add(self, paths: Iterable[Path], *, side: bool = False) -> None:
+        for path in paths:
+            self.digests.setdefault(str(path), Digest(side=side))
+
+    @property
+    def tokens(self) -> Tokens:
+        return Tokens(*map(sum, zip(*(d.tokens for d in self.digests.values()), strict=True)))
+
+
+def refresh(state_dir: Path, cli: "Cli", record: Record, reported: str = "") -> Transcripts:
+    """Find new transcripts and read what is new in each. A hook may have `reported` one."""
+    cache = state_dir / "transcripts.json"
+    before = stored.load(cache)
+    found = Transcripts()
+    with suppress(KeyError, TypeError, AttributeError):
+        kept = copy.deepcopy(before)
+        digests = {path: Digest(**digest) for path, digest in kept["digests"].items()}
+        found = Transcripts(digests, kept["strangers"])
+    cli.discover(record, found)
+    if reported and Path(reported).exists():
+        found.add([Path(reported)])
+    for path, digest in found.digests.items():
+        with suppress(OSError):  # What was read of it still counts.
+            found.digests[path] = catch_up(digest, Path(path), cli.events)
+    if (after := asdict(found)) != before:
+        with suppress(OSError):
+            stored.save(cache, after)
+    return found

@@ -1,0 +1,69 @@
+"""Who said what in a transcript of any of the CLIs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from gastown._errors import GtError
+from polecat.agents._registry import PACKAGES, load_cli
+from polecat.agents._shared.agent import transcripts
+from polecat.agents._shared.cli import Cli
+from polecat.agents._shared.digest import parse_line
+from polecat.agents._shared.events import Heard, Said
+from polecat.agents._shared.record import load_record
+
+_TAGS = ("[gt] ", "[gt from ")
+
+
+@dataclass(frozen=True)
+class Turn:
+    text: str
+    by_person: bool
+    """Otherwise it is the agent's own visible text."""
+
+
+def read_turns(transcript: Path) -> list[Turn]:
+    """In order, without tool results, injected context and whatever gt sent."""
+    for name in PACKAGES:
+        if spoken := _spoken(load_cli(name), transcript):
+            return [
+                Turn(event.text.strip(), isinstance(event, Heard))
+                for event in spoken
+                if event.text.strip() and not _is_ours(event)
+            ]
+    raise GtError(
+        f"cannot read {transcript}: it has no conversation of Claude Code, Codex or Gemini CLI",
+        "Give the CLI's own .jsonl file, or the words themselves with --turn.",
+    )
+
+
+def polecat_transcripts(state_dir: Path) -> list[Path]:
+    """Those of one polecat that still exist, oldest first."""
+    if (record := load_record(state_dir)) is None:
+        return []
+    found = transcripts(load_cli(record.cli), state_dir, record)
+    return [path for path in found.mains() if path.exists()]
+
+
+def transcript_of_caller(env: Mapping[str, str]) -> Path | None:
+    """Of the agent CLI whose shell had this environment, if that can be known."""
+    paths = (load_cli(name).callers_transcript(env) for name in PACKAGES)
+    return next((path for path in paths if path), None)
+
+
+def _is_ours(event: Heard | Said) -> bool:
+    return isinstance(event, Heard) and event.text.lstrip().startswith(_TAGS)
+
+
+def _spoken(cli: Cli, transcript: Path) -> list[Heard | Said]:
+    by_id: dict[object, Heard | Said] = {}
+    try:
+        with transcript.open("rb") as file:
+            for line in file:
+                row, events = parse_line(line, cli.events)
+                for event in () if row.get("isSidechain") else events:
+                    if isinstance(event, Heard | Said):
+                        by_id[(isinstance(event, Said) and event.id) or len(by_id)] = event
+    except OSError as error:
+        raise GtError(f"cannot read {transcript}: {error.strerror}", "Check the path.") from error
+    return list(by_id.values())

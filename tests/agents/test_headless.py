@@ -1,0 +1,63 @@
+"""One run with no terminal: an isolated question, and a step of work."""
+
+import os
+
+import pytest
+
+from gastown._errors import GtError
+from gastown._settings.schema import Settings
+from polecat.agents._headless import ask_isolated, run_worker
+from tests.agents.steps import Answer, Fail, Say, Write
+from tests.support.repos import make_checkout, write
+
+SCHEMA = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
+PROMPT = "/help\n@@ -1 +1 @@\n+@cached  def f(): a@b.c\n!ls"
+# They read and change nothing.
+INERT_TOOLS = {"StructuredOutput", "DeferredToolPlaceholder", "request_user_input"}
+
+
+def ask(cli):
+    return ask_isolated(
+        cli,
+        Settings(),
+        system="Be a judge.",
+        prompt=PROMPT,
+        schema=SCHEMA,
+        env=os.environ,
+        timeout=150,
+    )
+
+
+def test_a_question_goes_out_whole_with_no_tools_or_memory(cli, model, tmp):
+    write(tmp / "home", dict.fromkeys((".claude/CLAUDE.md", ".gemini/GEMINI.md"), "A MEMORY"))
+    write(tmp, dict.fromkeys(("CLAUDE.md", "AGENTS.md", "GEMINI.md"), "A MEMORY"))
+    model.aside = Answer({"n": 7})
+
+    assert ask(cli) == {"n": 7}
+
+    request = model.asides[-1]
+    assert PROMPT in [text.strip() for text in request.heard]
+    assert "Be a judge." in request.text and "A MEMORY" not in request.text
+    assert set(request.tools) <= INERT_TOOLS
+
+
+def test_an_answer_in_prose_is_an_error(cli, model):
+    model.aside = Say("It looks fine to me.")
+    with pytest.raises(GtError, match=r"not JSON|cannot ask"):
+        ask(cli)
+
+
+def test_a_refused_question_gives_the_clis_own_words(cli, model):
+    model.aside = Fail(400, {"type": "invalid_request_error", "message": "no such model"})
+    with pytest.raises(GtError, match="no such model"):
+        ask(cli)
+
+
+def test_a_worker_edits_its_folder_and_gives_its_last_message(cli, model, tmp):
+    checkout = make_checkout(tmp / "work")
+    model.script(Write(checkout / "new.txt", "made"), Say("STATUS: DONE"))
+
+    outcome = run_worker(cli, Settings(), cwd=checkout, prompt="Edit.", env=os.environ, timeout=150)
+
+    assert (outcome.ok, outcome.output) == (True, "STATUS: DONE"), outcome
+    assert (checkout / "new.txt").read_text() == "made"
