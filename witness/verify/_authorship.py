@@ -9,7 +9,10 @@ from witness.verify._phrases import normalised
 # Shorter runs, such as a path or an error message, are shared by chance.
 _LONG_ENOUGH = 40
 _AGENT = "(?:claude(?: code)?|codex|gemini|agent|model|worker|ai|assistant)"
-VERDICT = re.compile(r"\[witness\] (?:PASS|WARN|BLOCK|INSUFFICIENT_GROUND_TRUTH)")
+VERDICT = re.compile(
+    r"\[witness\] (?:PASS|WARN|BLOCK|INSUFFICIENT_GROUND_TRUTH).*"
+    r"(?:\n(?:[ \t].*|(?:Intent|Artifact|Findings|Discarded|Skipped|Notes):|(?=\n)))*"
+)
 _MARKS = {
     "text that gt sent": re.compile(r"(?m)^\s*\[gt\] "),
     "an earlier verdict": re.compile(rf"(?m)^\s*{VERDICT.pattern}"),

@@ -1,7 +1,6 @@
 """Ground truth: tests and type checks, run on a copy of the artifact."""
 
 import re
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,13 +8,19 @@ from pathlib import Path
 from gastown._detect import detect_commands
 from gastown._durations import roughly
 from gastown._errors import GtError
-from gastown._files import remove_tree
 from gastown._settings.schema import Settings
 from gastown._shell import Outcome, run_command
 from gastown._text import last_lines, one_line
 from witness.verify._artifact import Artifact
 from witness.verify._report import Check, CheckResult, Finding
-from witness.verify._scratch import copy_artifact, copy_ignored, environment_for, ignored_paths
+from witness.verify._scratch import (
+    copy_artifact,
+    copy_ignored,
+    environment_for,
+    ignored_paths,
+    moved_to,
+    scratch_for,
+)
 
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _NOT_INSTALLED = re.compile(
@@ -48,24 +53,22 @@ def run_checks(
     measured = Measured()
     if not commands:
         return measured
-    folder = Path(tempfile.mkdtemp(prefix="gt-verify-")).resolve()
-    copy = folder / artifact.repo.name.removesuffix(".git").lstrip(".")
     limit = settings.refinery.test_timeout
     try:
-        env = _prepare(copy, artifact, settings, env, measured.notes)
-        for command in commands:
-            outcome = run_command(command, cwd=copy, timeout=limit, env=env)
-            if outcome.timed_out:
-                measured.skipped.append(f"check `{command}` timed out after {roughly(limit)}")
-            elif missing := _missing_tool(command, outcome, artifact):
-                measured.skipped.append(f"check `{command}` could not run: {missing} was not found")
-            else:
-                output = _COLOURS.sub("", outcome.output).replace(f"{copy}/", "")
-                measured.results.append(CheckResult(command, outcome.code, output))
+        with scratch_for(artifact.repo) as copy:
+            env = _prepare(copy, artifact, settings, env, measured.notes)
+            for command in commands:
+                line = moved_to(copy, artifact.repo, command)
+                outcome = run_command(line, cwd=copy, timeout=limit, env=env)
+                if outcome.timed_out:
+                    measured.skipped.append(f"check `{command}` timed out after {roughly(limit)}")
+                elif missing := _missing_tool(command, outcome, artifact):
+                    measured.skipped.append(f"check `{command}` could not run: no {missing} here")
+                else:
+                    output = _COLOURS.sub("", outcome.output).replace(f"{copy}/", "")
+                    measured.results.append(CheckResult(command, outcome.code, output))
     except (GtError, OSError) as error:
         measured.skipped.append(f"the checks could not run: {one_line(str(error), 400)}")
-    finally:
-        remove_tree(folder)
     return measured
 
 
@@ -76,7 +79,7 @@ def failures(results: Sequence[CheckResult]) -> list[Finding]:
             f"`{result.command}` failed with exit status {result.exit_code}.",
             None,
             "",
-            [{"output": last_lines(result.output, 15)[-2000:] or "(nothing was printed)"}],
+            [{"output": last_lines(result.output, 15)[-2000:]}],
         )
         for result in results
         if result.exit_code != 0

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from gastown._text import one_line
 from witness.verify._artifact import Artifact, Change
 
 _RULE_FILES = re.compile(
@@ -51,26 +52,27 @@ def plan_parts(
     # If something has to go unread, let it be what a tool wrote.
     changes = sorted(artifact.changes, key=lambda change: bool(_GENERATED.search(change.path)))
     for change in changes:
-        pieces = list(_pieces(change, room))
-        if not all(place(change.path, piece, None) for piece in pieces) or (
-            change.unread == "too large"
-        ):
+        whole = artifact.text(change.path) if change.path in covered else None
+        if whole is not None and place(change.path, change.patch, whole):
+            continue
+        placed = all(place(change.path, piece, None) for piece in _pieces(change, room))
+        if not placed or change.unread == "too large":
             unread.append(change.path)
     for path in (path for path in covered if path not in artifact.changed):
         text = None if _RULE_FILES.search(path) else artifact.text(path)
         if text is not None and not place(path, "", text):
             unread.append(path)
-    shown = [change.path for change in changes if not _GENERATED.search(change.path)]
+    shown = [each.path for each in changes if not (each.unread or _GENERATED.search(each.path))]
     shown += [path for path in named if not _RULE_FILES.search(path)]
     if partly := _add_files(plan.parts, shown, artifact, room):
-        plan.notes.append(f"Too large to show whole, beside any diff: {', '.join(partly)}.")
+        plan.notes.append(f"No room for the full text of: {one_line(', '.join(partly), 600)}")
     unread += [path for path in covered if path in partly and path not in unread]
     plan.skipped += [
         f"{path} was not read in full: too large for verify.max_input and verify.max_calls"
         for path in unread
     ]
     if binary := [change.path for change in changes if change.unread == "binary"]:
-        plan.notes.append(f"Binary, so compared by name only: {', '.join(binary)}.")
+        plan.notes.append(f"Binary, so compared by name only: {one_line(', '.join(binary), 600)}")
     _introduce(plan.parts, artifact)
     return plan
 
@@ -81,11 +83,11 @@ def _add_files(parts: list[Part], paths: list[str], artifact: Artifact, room: in
     left_out = []
     for path in dict.fromkeys(paths):
         part, entry = homes.get(path, parts[-1]), artifact.entries.get(path)
-        if not entry or path in part.files or (text := artifact.text(path)) is None:
+        if not entry or path in part.files:
             continue
         if part.size + entry.size > 2 * room:
             left_out.append(path)
-        else:
+        elif (text := artifact.text(path)) is not None:
             part.files[path] = text
             part.size += entry.size
     return left_out

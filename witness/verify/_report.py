@@ -173,7 +173,7 @@ def _cited(evidence: Evidence) -> str:
     if "file" in evidence:
         return f"{evidence['file']}:{evidence['line']}"
     if "output" in evidence:
-        return "output: " + str(evidence["output"]).replace("\n", "\n   ")
+        return "output: " + str(evidence["output"] or "(none)").replace("\n", "\n   ")
     if "absent" in evidence:
         text = one_line(evidence.get("text", ""), 200)
         return f"{evidence['absent']} " + (f'does not have "{text}"' if text else "does not exist")

@@ -4,17 +4,42 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Mapping
-from contextlib import suppress
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from gastown._environment import without_git_location
+from gastown._files import remove_tree
 from gastown._git import checkout_root, common_dir, git, resolve_commit
 from witness.verify._artifact import SUBMODULE, SYMLINK, Artifact, list_tree
 
+_PREFIX = "gt-verify-copy-"
 _CACHES = {"__pycache__", ".pytest_cache", ".ruff_cache", ".mypy_cache", ".DS_Store"}
 # Where a Python environment has written down the checkout that it belongs to.
 _POINTERS = ("bin/*", "lib/*/site-packages/*.pth", "lib/*/site-packages/__editable__*.py")
+
+
+@contextmanager
+def scratch_for(repo: Path) -> Iterator[Path]:
+    """A place for the copy, with the checkout's name and its neighbours, as `../lib` needs."""
+    _clear_leftovers()
+    folder = Path(tempfile.mkdtemp(prefix=_PREFIX)).resolve()
+    try:
+        is_bare = not (repo / ".git").exists()
+        with suppress(OSError):
+            for name in set() if is_bare else set(os.listdir(repo.parent)) - {repo.name, ".git"}:
+                (folder / name).symlink_to(repo.parent / name)
+        yield folder / ("repo" if is_bare else repo.name or "repo")
+    finally:
+        remove_tree(folder)
+
+
+def moved_to(copy: Path, repo: Path, text: str) -> str:
+    """`text` with each path into the checkout leading into the copy."""
+    old = rf"(?<![\w./-]){re.escape(str(repo))}(?![\w.-])"
+    return re.sub(old, lambda _: str(copy), text)
 
 
 def copy_artifact(artifact: Artifact, copy: Path) -> None:
@@ -69,6 +94,15 @@ def environment_for(copy: Path, repo: Path, env: Mapping[str, str]) -> dict[str,
             for twin, place in zip(twins, places, strict=True)
         )
     return {**moved, "PWD": str(copy)}
+
+
+def _clear_leftovers() -> None:
+    """Copies whose verifier was killed."""
+    for old in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
+        with suppress(OSError):
+            facts = old.lstat()
+            if facts.st_uid == os.getuid() and time.time() - facts.st_mtime > 2 * 86400:
+                remove_tree(old)
 
 
 def _check_out(repo: Path, tree: str, commit: str | None, copy: Path) -> None:
@@ -130,9 +164,8 @@ def _retarget(link: Path, repo: Path, copy: Path) -> None:
 
 def _rehome_python(venv: Path, repo: Path, copy: Path) -> None:
     """Otherwise an editable install would import the working tree instead of the artifact."""
-    old = re.compile(re.escape(os.fsencode(repo)) + rb"(?![\w.-])")
     for file in (file for pattern in _POINTERS for file in venv.glob(pattern)):
         if file.is_file() and file.resolve() == file and file.stat().st_size < 1 << 20:
-            data = file.read_bytes()
-            if b"\0" not in data and old.search(data):
-                file.write_bytes(old.sub(lambda _: os.fsencode(copy), data))
+            text = os.fsdecode(file.read_bytes())
+            if "\0" not in text and str(repo) in text:
+                file.write_bytes(os.fsencode(moved_to(copy, repo, text)))

@@ -19,7 +19,7 @@ def own_words(conversation: Sequence[Turn]) -> Iterator[Turn]:
     for turn in conversation:
         if not turn.by_person:
             agent_said += f" {normalised(turn.text)}"
-        elif text := VERDICT.split(turn.text)[0].strip():
+        elif text := VERDICT.sub("", turn.text).strip():
             text = without_echoes(text, agent_said, person_said)
             person_said += f" {normalised(text)}"
             yield replace(turn, text=text)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from gastown._environment import inheritable, without_git_location
 from gastown._errors import GtError
+from gastown._git import snapshot_tree
 from gastown._settings.schema import Settings
 from gastown._text import one_line
 from witness.verify._artifact import Artifact, capture
@@ -83,10 +84,19 @@ def verify(request: Request, settings: Settings, verdicts_dir: Path) -> Report:
         )
         _measure(request, artifact, settings, report)
         _compare(request, artifact, settings, report)
+        if not (request.head or request.staged) and _has_moved_on(artifact):
+            report.notes.append("The working tree changed meanwhile. This is about how it was.")
     except GtError as error:
         report.status, report.error = Status.BLOCKED, str(error)
     keep(report, verdicts_dir, request.label)
     return report
+
+
+def _has_moved_on(artifact: Artifact) -> bool:
+    try:
+        return snapshot_tree(artifact.repo) != artifact.tree
+    except GtError:  # It was removed.
+        return True
 
 
 def _measure(request: Request, artifact: Artifact, settings: Settings, report: Report) -> None:

@@ -106,3 +106,15 @@ def test_a_bare_repository_is_set_up_first_and_a_gates_result_is_not_run_again(t
         measured,
         _verify.CheckResult("tail -1 ready", 0, "TIMEOUT = 20\n"),
     ]
+
+
+def test_a_path_into_the_checkout_means_the_copy_and_neighbours_stay_in_reach(tmp, app, verify):
+    write(tmp, {"shared/note.txt": "next door\n"})
+    report = verify("--check", f"rm {app}/api.py && cat ../shared/note.txt").json
+    assert report["checks"][0]["output"] == "next door"
+    assert (app / "api.py").exists() and (tmp / "shared/note.txt").exists()
+
+
+def test_the_report_says_if_the_working_tree_moved_on(app, verify):
+    command = f"""echo 'POOL = 8' > {app}/db.py; echo '{{"findings": []}}'"""
+    assert "changed meanwhile" in verify("--comparator-command", command).json["notes"][-1]
