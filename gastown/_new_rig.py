@@ -14,6 +14,7 @@ from gastown._git import NETWORK_TIMEOUT, checkout_root, complaint, git, resolve
 from gastown._repo import fetch, target_ref
 from gastown._rigs import all_rigs, rig_of_checkout
 from gastown._settings.load import load_settings
+from gastown._slots import free_slot
 from gastown._store.session import writing
 from gastown._store.tables.rigs import Rig
 from gastown._town import Town, check_name, is_reserved
@@ -84,6 +85,7 @@ def _add(town: Town, name: str, source: str, branch: str | None) -> Added:
         for part in ("polecats", "witness", "refinery"):
             (folder / part).mkdir()
         with writing(town) as db:
+            rig.slot = free_slot(db)
             db.add(rig)
             record(db, "rig_added", notes[0], rig=name)
     except BaseException:

@@ -7,7 +7,7 @@ from sqlmodel import select, text
 from gastown._daemon.work import Workers
 from gastown._errors import GtError
 from gastown._events import record
-from gastown._mail.post import Letter, find_letter
+from gastown._mail.post import MAYOR, Letter, find_letter
 from gastown._mail.protocol import parse
 from gastown._settings.load import last_good_settings
 from gastown._shell import run_command
@@ -17,7 +17,7 @@ from gastown._store.tables.rigs import Rig
 from gastown._text import one_line
 from gastown._town import Town
 
-_NEXT = select(Mail).where(text("notify")).order_by(text("id")).limit(1)
+_NEXT = select(Mail).where(text("notify"), Mail.recipient == MAYOR).order_by(text("id")).limit(1)
 
 
 def notify_soon(town: Town, workers: Workers) -> None:

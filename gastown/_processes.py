@@ -29,6 +29,9 @@ class ProcessId(NamedTuple):
     def is_alive(self) -> bool:
         return identify(self.pid) == self
 
+    def __str__(self) -> str:
+        return f"{self.pid} {self.started}"
+
     def signal(self, number: int) -> None:
         if self.is_alive():
             with suppress(ProcessLookupError, PermissionError):
@@ -50,6 +53,16 @@ def identify(pid: int) -> ProcessId | None:
     except (OSError, IndexError, psutil.Error):
         return None
     return None if defunct else ProcessId(pid, f"{boot_id()}:{started}")
+
+
+def recorded_process(file: Path) -> ProcessId | None:
+    """The process whose identity was written to this file, if it still lives."""
+    try:
+        pid, started = file.read_text().split()
+        process = ProcessId(int(pid), started)
+    except (FileNotFoundError, ValueError):
+        return None
+    return process if process.is_alive() else None
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Starts and stops daemons from outside, and records what the person wishes of each."""
 
+import os
 import signal
 from collections.abc import Sequence
 
@@ -7,6 +8,7 @@ from gastown._clock import poll
 from gastown._daemon.identity import DEACON, Daemon, daemons_of
 from gastown._daemon.wake import wake
 from gastown._detach import start_detached
+from gastown._environment import SPAWN_MARKER
 from gastown._errors import GtError
 from gastown._events import record
 from gastown._files import locked
@@ -61,7 +63,11 @@ def start(town: Town, daemons: Sequence[Daemon], *, wait: bool = True) -> list[D
 
 def boot(town: Town, rig: str) -> list[Daemon]:
     """Everything that a rig with work needs, without waiting for it."""
-    return start(town, [*daemons_of(rig), DEACON], wait=False)
+    daemons = [*daemons_of(rig), DEACON]
+    if os.environ.get(SPAWN_MARKER):  # A polecat does not overrule `gt down`.
+        with reading(town) as db:
+            daemons = [daemon for daemon in daemons if daemon_record(db, daemon).wish == Wish.UP]
+    return start(town, daemons, wait=False)
 
 
 def stop(town: Town, daemons: Sequence[Daemon], wish: Wish) -> list[Daemon]:

@@ -17,7 +17,7 @@ def become(town: Town, daemon: Daemon) -> None:
     # Before the slow imports, so that a second start costs little and the first shows at once.
     lock = take_lock(daemon.lock_file(town), wait=0.1, what=daemon.title)
     os.ftruncate(lock, 0)
-    os.write(lock, " ".join(map(str, identify(os.getpid()) or ())).encode())
+    os.write(lock, str(identify(os.getpid())).encode())
 
     from gastown._daemon.shell import serve
 

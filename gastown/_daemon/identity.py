@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from gastown._processes import ProcessId
+from gastown._processes import ProcessId, recorded_process
 from gastown._town import Town
 
 if TYPE_CHECKING:
@@ -45,12 +45,7 @@ class Daemon(NamedTuple):
         return town.logs / f"{self.address.replace('/', '.')}.log"
 
     def process(self, town: Town) -> ProcessId | None:
-        try:
-            pid, started = self.lock_file(town).read_text().split()
-            process = ProcessId(int(pid), started)
-        except (FileNotFoundError, ValueError):
-            return None
-        return process if process.is_alive() else None
+        return recorded_process(self.lock_file(town))
 
 
 DEACON = Daemon("deacon")

@@ -109,6 +109,7 @@ def post(
     """Store one message. Once it is committed, wake `reader_of(recipient)`."""
     if not subject.strip():
         raise GtError("cannot send mail with an empty subject", "Give one with -s.")
+    own_note = sender == Sender(recipient, Author.PERSON)
     row = {
         "sender": sender.address,
         "recipient": recipient,
@@ -119,7 +120,7 @@ def post(
         "reply_to": reply_to,
         "read": False,
         "status": OPEN,
-        "notify": recipient == MAYOR and sender != Sender(MAYOR, Author.PERSON),
+        "notify": reader_of(recipient) != recipient and not own_note,
         "subject": checked(subject, "the subject"),
         "body": checked(body, "the message"),
     }
@@ -158,6 +159,11 @@ def find_letter(db: sqlite3.Connection, wanted: str) -> Letter:
         for row in db.execute(f"{_SELECT} WHERE id = ?", (int(number),)):
             return Letter(*row)
     raise GtError(f"there is no message '{wanted}'", "`gt mail inbox --all` lists them.")
+
+
+def last_mail_id(db: sqlite3.Connection) -> int:
+    last: int = db.execute("SELECT max(id) FROM mail").fetchone()[0] or 0
+    return last
 
 
 def mark_read(db: sqlite3.Connection, ids: Iterable[int]) -> None:

@@ -23,6 +23,9 @@ class RefinerySettings(Section):
         "required",
         description="Check each request against its task: `required`, `optional`, `skip`.",
     )
+    verify_skip: Words = Field(
+        (), description="Path patterns. A request wholly within them is not verified."
+    )
     guard_allow: Words = Field((), description="Path patterns that the guard lets through.")
     max_file_size: Size = Field(
         10 << 20, description="The guard refuses a larger file. 0: no limit."

@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 from gastown._environment import minimal
 from gastown._errors import GtError, NoAnswer
 from gastown._files import private_dir
+from gastown._processes import ProcessId, recorded_process
 from gastown._run import Result, run
 from gastown._tmux.pane import PANE_FORMAT, Pane, parse_pane
 from gastown._town import Town
@@ -33,6 +35,14 @@ def prepare_socket_dir(town: Town) -> None:
         raise GtError(f"cannot start tmux: {folder} belongs to another user", "Have it removed.")
 
 
+def server_file(town: Town) -> Path:
+    return town.state / "tmux.pid"
+
+
+def server_process(town: Town) -> ProcessId | None:
+    return recorded_process(server_file(town))
+
+
 def tmux_argv(town: Town) -> list[str]:
     return ["tmux", "-u", "-S", str(socket_path(town)), "-f", os.devnull]
 
@@ -48,6 +58,9 @@ def list_panes(town: Town) -> list[Pane] | None:
     if result.ok:
         return [pane for line in result.text.split("\n") if (pane := parse_pane(line))]
     if _NO_SERVER.search(result.stderr):
+        if server := server_process(town):
+            server.signal(signal.SIGUSR1)  # It makes its socket again, should that be gone.
+            raise NoAnswer("the tmux server runs, but cannot be reached")
         return None
     if "no current target" in result.stderr:
         return []

@@ -2,9 +2,10 @@
 
 import os
 import shlex
+import signal
 import subprocess
+import time
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import libtmux
@@ -12,9 +13,17 @@ from libtmux.common import tmux_cmd
 from libtmux.exc import LibTmuxException
 
 from gastown._errors import GtError, NoAnswer
-from gastown._files import locked
+from gastown._files import locked, write_atomically
 from gastown._processes import identify, wait_for_end
-from gastown._tmux.client import list_panes, prepare_socket_dir, socket_path, tmux, tmux_argv
+from gastown._tmux.client import (
+    list_panes,
+    prepare_socket_dir,
+    server_file,
+    server_process,
+    socket_path,
+    tmux,
+    tmux_argv,
+)
 from gastown._tmux.pane import CURSOR, TAG_PREFIX, Pane
 from gastown._town import Town
 
@@ -60,15 +69,21 @@ class _Server(libtmux.Server):
 def ensure_server(town: Town) -> list[Pane]:
     """Start the server if none runs, and return its panes."""
     with locked(town.lock_file("tmux"), wait=60, what="the tmux server"):
-        if (panes := list_panes(town)) is not None:
-            return panes
         prepare_socket_dir(town)
-        options = town.state / "tmux.conf"
-        options.write_text(_SERVER_OPTIONS)
-        started = tmux(town, "-f", str(options), "start-server", may_start=True)
-        if not started.ok:
-            raise NoAnswer(f"cannot start tmux: {started.stderr}")
-        return []
+        try:
+            panes = list_panes(town)
+        except NoAnswer:
+            time.sleep(0.5)  # It may be on its way out, or making its socket again.
+            panes = list_panes(town)
+        if panes is None or not server_process(town):
+            options = town.state / "tmux.conf"
+            options.write_text(_SERVER_OPTIONS)
+            start = ("-f", str(options), "start-server", ";", "display", "-p", "#{pid}")
+            started = tmux(town, *start, may_start=True)
+            if not (started.ok and started.text.isdecimal()):
+                raise NoAnswer(f"cannot start tmux: {started.stderr}")
+            write_atomically(server_file(town), str(identify(int(started.text))), durable=False)
+        return panes or []
 
 
 def start_session(
@@ -103,12 +118,11 @@ def end_session(town: Town, pane: Pane) -> None:
 
 
 def stop_server(town: Town) -> None:
-    answer = tmux(town, "display", "-p", "#{pid}")
-    if answer.ok and (server := identify(int(answer.text))):
-        with suppress(LibTmuxException):  # It may hang up before it answers.
-            _Server(town).kill()
-        if not wait_for_end([server], 10):
-            raise NoAnswer(f"cannot stop tmux: process {server.pid} is still running")
+    if server := server_process(town):
+        server.signal(signal.SIGTERM)  # As `kill-server` does, but it needs no answer.
+        if not wait_for_end([server], 5):
+            server.signal(signal.SIGKILL)
+            wait_for_end([server], 5)
     if list_panes(town) is None:
         socket_path(town).unlink(missing_ok=True)
 

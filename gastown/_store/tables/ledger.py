@@ -25,7 +25,7 @@ class Mail(SQLModel, table=True):
     read: bool
     status: str
     notify: bool
-    """`notify.command` has yet to run for it."""
+    """Its owner has yet to be told: the Mayor by `notify.command`, a polecat by a nudge."""
     subject: str
     body: str
 

@@ -82,7 +82,8 @@ class Polecat(SQLModel, table=True):
     launches: int = 0
     pending: str | None = None
     """The kind of launch that was decided on and has not been seen through."""
-    pending_note: str = ""
+    launch_note: str = ""
+    """Why it was launched again, for the agent."""
     pid: int | None = None
     pid_started: str = ""
     tmux_server: str = ""
@@ -110,6 +111,11 @@ class Polecat(SQLModel, table=True):
     salvaged: bool = False
     """All that was unsaved has been saved and checked, so deleting may have begun."""
     removed_at: float | None = None
+
+    @property
+    def launch_tag(self) -> str:
+        """On the pane of its latest launch."""
+        return f"{self.id}.{self.launches}"
 
     @property
     def address(self) -> str:

@@ -14,6 +14,8 @@ class Rig(SQLModel, table=True):
     """The target: polecats start from it, and their work lands on it."""
     local: bool = False
     """`url` is a person's checkout, with files of its own to respect."""
+    slot: int = 0
+    """The `GT_SLOT` of its Refinery's worktree."""
     parked: bool = False
     frozen: bool = False
     created_at: float = Field(default_factory=time.time)

@@ -1,0 +1,96 @@
+"""Gives a queued task a free slot, a name and a spawn id, all in one transaction."""
+
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy.orm import aliased
+from sqlmodel import col, func, or_, select
+
+from gastown._clock import boot_id
+from gastown._events import record
+from gastown._files import private_dir, take_lock
+from gastown._mail.post import last_mail_id
+from gastown._slots import free_slot
+from gastown._store.session import Db
+from gastown._store.tables.polecats import LIVE, Phase, Polecat, Task, TaskStatus, WatchRecord
+from gastown._store.tables.rigs import Rig
+from polecat._names import free_name
+from polecat._roster import lock_of
+from polecat._tasks import set_status
+
+
+@dataclass(frozen=True)
+class Claim:
+    polecat: Polecat
+    task: Task
+    lock: int
+    """While it is held, the Witness knows that the spawner lives."""
+
+
+def startable_tasks(db: Db, rig: Rig, max_running: int) -> Sequence[str]:
+    """The ids of the queued tasks that there is room for now, oldest first."""
+    if rig.parked or rig.frozen:
+        return []
+    # A sandbox whose removal is stuck runs nothing, and must not hold up the queue.
+    running = select(func.count()).where(
+        col(Polecat.phase).in_(LIVE), Polecat.rig == rig.name, Polecat.removal_failures == 0
+    )
+    room = max_running - db.exec(running).one()
+    if room <= 0:
+        return []
+    before = aliased(Task)
+    merged = select(before.id).where(before.id == Task.after, before.status == TaskStatus.MERGED)
+    taken = select(Polecat.id).where(Polecat.task_id == Task.id, Polecat.phase != Phase.REMOVED)
+    ready = select(Task.id).where(
+        Task.status == TaskStatus.QUEUED,
+        Task.rig == rig.name,
+        or_(col(Task.after).is_(None), merged.exists()),
+        ~taken.exists(),
+    )
+    return db.exec(ready.order_by(col(Task.created_at)).limit(room)).all()
+
+
+def claim(db: Db, task: Task) -> Claim:
+    spawn_id = os.urandom(8).hex()
+    name = _name_for(db, task)
+    earlier = db.exec(select(Polecat.tokens).where(Polecat.task_id == task.id))
+    polecat = Polecat(
+        id=spawn_id,
+        rig=task.rig,
+        name=name,
+        task_id=task.id,
+        agent=task.agent,
+        branch=f"polecat/{name}/{task.id}-{spawn_id[:4]}",
+        slot=free_slot(db),
+        mail_floor=last_mail_id(db.raw),
+        earlier_tokens=sum(sum(tokens.values()) for tokens in earlier),
+    )
+    task.attempts += 1
+    task.wanted_name = None
+    set_status(db, task, TaskStatus.RUNNING, f"attempt {task.attempts}, by {polecat.address}")
+    db.add(polecat)
+    db.add(WatchRecord(spawn_id=spawn_id, boot=boot_id(), seen_at=time.monotonic()))
+    record(db, "spawning", f"a slot was free for attempt {task.attempts}", polecat)
+    private_dir(db.town.state / "spawns")
+    return Claim(polecat, task, take_lock(lock_of(db.town, polecat), wait=1, what=name))
+
+
+def wanted_names(db: Db, rig: str) -> set[str | None]:
+    query = select(Task.wanted_name).where(Task.status == TaskStatus.QUEUED, Task.rig == rig)
+    return set(db.exec(query))
+
+
+def _name_for(db: Db, task: Task) -> str:
+    named = select(Polecat.name).where(col(Polecat.phase).in_(LIVE), Polecat.rig == task.rig)
+    live = set(db.exec(named))
+
+    def is_taken(name: str) -> bool:
+        return name in live or os.path.lexists(db.town.sandbox(task.rig, name))
+
+    if task.wanted_name and not is_taken(task.wanted_name):
+        return task.wanted_name
+    promised = wanted_names(db, task.rig)
+    spawns_so_far = db.raw.execute("SELECT max(rowid) FROM polecat").fetchone()[0] or 0
+    return free_name(lambda name: name in promised or is_taken(name), spawns_so_far)

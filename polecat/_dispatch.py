@@ -1,0 +1,153 @@
+"""The one function that claims a free slot and spawns a polecat in it."""
+
+import os
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from gastown._alerts import Fault, set_alert
+from gastown._clock import poll
+from gastown._errors import GtError
+from gastown._events import record
+from gastown._files import write_atomically
+from gastown._git import describe_commit
+from gastown._mail.office import send
+from gastown._mail.protocol import compose
+from gastown._processes import wait_for_end
+from gastown._repo import add_worktree, fetch_target, known_target
+from gastown._settings.schema import Settings
+from gastown._store.session import Db, writing
+from gastown._store.tables.polecats import Phase, Polecat, Task
+from gastown._store.tables.rigs import Rig
+from gastown._tmux.client import capture_history, capture_screens
+from gastown._town import Town
+from polecat._claim import Claim, claim, startable_tasks
+from polecat._launch import Launch, first_screen_file, launch, plan_launch, polecat_environment
+from polecat._removal import Fate, remove_polecat
+from polecat._roster import pane_of, process_of, sandbox_of
+from polecat._salvage.restore import restore_into
+from polecat._salvage.store import exists
+from polecat._salvage_records import salvage_store
+from polecat._sandbox import prepare_worktree
+
+_START_GRACE = 0.5
+"""An agent that ends this soon has failed to start."""
+
+
+@dataclass(frozen=True)
+class Spawned:
+    polecat: Polecat
+    start: str
+    """The commit that it starts from, with its subject."""
+    warnings: list[str]
+
+
+def dispatch(
+    town: Town, rig_name: str, settings: Settings, queue: Callable[[Db], Task] | None = None
+) -> Spawned | None:
+    """Spawn a polecat for the oldest task that may start, or return None.
+
+    `queue` queues a task in the same transaction, and only that one may then start, so that its
+    caller and no Witness gets to see it start or fail.
+    """
+    room_on_disk = has_room_on_disk(town, settings)
+    with writing(town) as db:
+        wanted = queue(db).id if queue else None
+        rig = db.need(Rig, rig_name)
+        ready = startable_tasks(db, rig, settings.polecat.max_running) if room_on_disk else []
+        task_id = next((ready_id for ready_id in ready if wanted in (None, ready_id)), None)
+        if not task_id:
+            return None
+        claimed = claim(db, db.need(Task, task_id))
+    try:
+        return _spawn(town, rig, claimed, settings)
+    except KeyboardInterrupt:
+        _roll_back(town, claimed.polecat, Fate.CANCELLED, "its spawn was interrupted")
+        raise
+    except (GtError, OSError) as error:
+        cause = error.message if isinstance(error, GtError) else str(error)
+        _roll_back(town, claimed.polecat, Fate.FAILED if queue else Fate.UNFINISHED, cause)
+        raise
+    finally:
+        os.close(claimed.lock)
+
+
+def has_room_on_disk(town: Town, settings: Settings) -> bool:
+    """Keeps one alert open while there is none."""
+    free, least = shutil.disk_usage(town.root).free, settings.polecat.min_free_disk
+    key, fault = f"disk:{least}", None
+    if free < least:
+        text = f"{free >> 20} MB are free, and polecat.min_free_disk asks for {least >> 20} MB."
+        fault = Fault(key, "Disk space is low: no new polecat starts", text, "gt polecat gc")
+    set_alert(town, key, fault)
+    return fault is None
+
+
+def _spawn(town: Town, rig: Rig, claimed: Claim, settings: Settings) -> Spawned:
+    polecat, task = claimed.polecat, claimed.task
+    repo, sandbox = town.repo(rig.name), sandbox_of(town, polecat)
+    env = polecat_environment(town, polecat)
+    warnings, restored = [], []
+    try:
+        base = task.base or fetch_target(town, rig, env)
+    except GtError as error:
+        base = known_target(town, rig)
+        warnings.append(f"Starting from {rig.branch} as it was last fetched: {error.message}")
+    start = task.start_commit or base
+    add_worktree(repo, sandbox, start, polecat.branch, env)
+    store = salvage_store(town, rig.name)
+    if task.salvage_id and exists(store, task.salvage_id):
+        restored = restore_into(store, task.salvage_id, repo, sandbox)
+    warnings += _prepare(town, rig, claimed, settings, env)
+    with writing(town) as db:
+        polecat = db.need(Polecat, polecat.id)
+        if polecat.phase != Phase.SPAWNING:
+            raise GtError(f"{polecat.address} was removed while it was being made")
+        polecat.phase, polecat.base = Phase.RUNNING, base
+        plan_launch(db, polecat, Launch.START, "\n".join(restored))
+        record(db, "spawned", f"its sandbox starts from {start[:9]}", polecat, warnings=warnings)
+    polecat = launch(town, polecat, settings)
+    _confirm_start(town, polecat)
+    with writing(town) as db:
+        body = compose({"Issue": task.id, "Session": polecat.address})
+        send(db, f"{rig.name}/witness", f"POLECAT_STARTED {polecat.name}", body)
+    return Spawned(polecat, describe_commit(repo, start), warnings)
+
+
+def _prepare(
+    town: Town, rig: Rig, claimed: Claim, settings: Settings, env: dict[str, str]
+) -> list[str]:
+    try:
+        return prepare_worktree(town, rig, sandbox_of(town, claimed.polecat), settings, env)
+    except GtError as error:
+        if not (claimed.task.salvage_id or claimed.task.start_commit):
+            raise
+        # The last attempt's unfinished edits may be the cause, and only an agent can mend them.
+        with writing(town) as db:
+            db.need(Task, claimed.task.id).note += f"\n\nIn this sandbox, {error.message}"
+        return [error.message]
+
+
+def _confirm_start(town: Town, polecat: Polecat) -> None:
+    process = process_of(polecat)
+    ended = process is None or wait_for_end([process], _START_GRACE)
+    if ended:
+        poll(lambda: (pane := pane_of(town, polecat)) is None or pane.exit_status, 0.5)
+    pane = pane_of(town, polecat)
+    if ended:
+        status = f" with {pane.exit_status}" if pane and pane.exit_status else ""
+        output = capture_history(town, pane, 20) if pane else ""
+        raise GtError(
+            f"cannot start `{polecat.agent}`: it ended at once{status}\n{output}".rstrip(),
+            f"Mend the command, then run `gt task retry {polecat.task_id} --agent COMMAND`.",
+        )
+    if pane:
+        screen = capture_screens(town, [pane]).get(pane.id, "")
+        write_atomically(first_screen_file(town, polecat), screen, durable=False)
+
+
+def _roll_back(town: Town, polecat: Polecat, fate: Fate, reason: str) -> None:
+    # A removal that fails tells the Mayor and is retried; the caller wants the first error.
+    with suppress(GtError):
+        remove_polecat(town, polecat, fate, reason)

@@ -1,0 +1,93 @@
+"""Makes a worktree able to run the project."""
+
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from gastown._durations import roughly
+from gastown._errors import GtError
+from gastown._git import try_git
+from gastown._repo import exclude
+from gastown._settings.schema import Settings
+from gastown._shell import run_command
+from gastown._store.tables.rigs import Rig
+from gastown._text import last_lines
+from gastown._town import Town
+
+
+def prepare_worktree(
+    town: Town, rig: Rig, path: Path, settings: Settings, env: Mapping[str, str]
+) -> list[str]:
+    """Copy the files that git does not bring, then run the set-up command. Returns warnings."""
+    copied, warnings = _copy_files(town, rig, path, settings.polecat.copy_files)
+    run_hook("set-up", settings.polecat.setup_command, path, settings, env)
+    built = [name for name in settings.salvage.rebuildable if (path / name).is_dir()]
+    # Otherwise they would count as the agent's uncommitted work, or end up in its commits.
+    exclude(town.repo(rig.name), [*copied, *built])
+    return warnings
+
+
+def run_hook(
+    what: str, command: str, path: Path, settings: Settings, env: Mapping[str, str]
+) -> None:
+    """A set-up or teardown command. A failure shows its output."""
+    if not command:
+        return
+    timeout = settings.polecat.setup_timeout
+    outcome = run_command(command, cwd=path, env=env, timeout=timeout)
+    if not outcome.ok:
+        how = f"ran over {roughly(timeout)}" if outcome.timed_out else f"exited {outcome.code}"
+        raise GtError(
+            f"the {what} command `{command}` {how}\n{last_lines(outcome.output, 30)}".rstrip(),
+            f"Change it with `gt config set polecat.{what.replace('-', '')}_command COMMAND"
+            " --rig RIG`.",
+        )
+
+
+def _copy_files(
+    town: Town, rig: Rig, path: Path, patterns: tuple[str, ...]
+) -> tuple[list[str], list[str]]:
+    source = Path(rig.url) if rig.local else town.rig_dir(rig.name)
+    copied, warnings = [], []
+    for pattern in patterns:
+        matches = _matches(rig, source, pattern)
+        if not matches:
+            warnings.append(f"polecat.copy_files: nothing in {source} matches '{pattern}'.")
+        for match, name in matches:
+            if _copy(match, path, name):
+                copied.append(name)
+    return copied, warnings
+
+
+def _matches(rig: Rig, source: Path, pattern: str) -> list[tuple[Path, str]]:
+    """Each file with its name in the worktree. One from outside `source` goes to the top."""
+    given = Path(pattern).expanduser()
+    if given.is_absolute():
+        inside = given.is_relative_to(source) and ".." not in given.parts
+        name = str(given.relative_to(source)) if inside else given.name
+        return [(given, name)] if given.exists() else []
+    if ".." in given.parts or not given.parts:
+        raise GtError(
+            f"cannot copy '{pattern}': it would leave the worktree",
+            "In polecat.copy_files, give a path inside the project or an absolute one.",
+        )
+    ours = {".git"} if rig.local else {".repo.git", "polecats", "refinery", "witness", "rig.toml"}
+    found = [(match, match.relative_to(source)) for match in sorted(source.glob(str(given)))]
+    return [(match, str(name)) for match, name in found if name.parts[0] not in ours]
+
+
+def _copy(source: Path, worktree: Path, name: str) -> bool:
+    """What git tracks stays as committed, and nothing is written through a symlink."""
+    target = worktree / name
+    if target.resolve() != target or not source.exists():
+        return False
+    if source.is_dir():
+        if try_git(worktree, "--literal-pathspecs", "ls-files", "--", name).text:
+            return False
+        shutil.copytree(source, target, dirs_exist_ok=True, ignore_dangling_symlinks=True)
+    elif not try_git(worktree, "cat-file", "-e", f"HEAD:{name}").ok:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(source, target)
+    else:
+        return False
+    return True

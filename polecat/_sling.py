@@ -1,0 +1,183 @@
+"""Hands out a task, new or old."""
+
+import os
+from dataclasses import dataclass, field
+
+from gastown._daemon.control import refuse_parked
+from gastown._environment import Author, caller, inheritable
+from gastown._errors import GtError
+from gastown._events import record
+from gastown._files import remove_tree
+from gastown._mail.post import MAYOR
+from gastown._repo import pin
+from gastown._settings.schema import Settings
+from gastown._store.session import Db, reading
+from gastown._store.tables import new_id
+from gastown._store.tables.polecats import Nudge, Task, TaskStatus
+from gastown._store.tables.rigs import Rig
+from gastown._text import one_line
+from gastown._town import Town, check_name
+from polecat._claim import wanted_names
+from polecat._dispatch import Spawned, dispatch
+from polecat._roster import polecat_named, polecat_on
+from polecat._start_point import choose_base, persons_checkout, what_is_missing
+from polecat._task_files import task_file, write_task_files
+from polecat._tasks import TASK_PREFIX, find_task, set_status
+from polecat.agents._protocol import Delivery
+from polecat.agents._registry import choose_agent
+
+
+@dataclass(frozen=True)
+class Order:
+    """How a task is to be run."""
+
+    agent: str = ""
+    name: str | None = None
+    base: str | None = None
+    include_dirty: bool = False
+    after: str | None = None
+    no_merge: bool = False
+
+
+@dataclass(frozen=True)
+class Slung:
+    task: Task
+    spawned: Spawned | None
+    """None while the task waits its turn."""
+    warnings: list[str] = field(default_factory=list)
+
+
+def check_order(text: str, order: Order, settings: Settings) -> str:
+    """Refuse what is wrong before anything is made. Returns the agent."""
+    if not text.strip():
+        raise GtError("cannot sling an empty task", 'Say what to do: gt sling "Fix the login test"')
+    if order.name is not None:
+        check_name(order.name, "polecat")
+    return choose_agent(order.agent, settings, os.environ)
+
+
+def draft_task(town: Town, rig: Rig, text: str, agent: str, order: Order, base: str | None) -> Task:
+    """A task with its files in place, for `queue_task`."""
+    task = Task(
+        id=new_id(TASK_PREFIX),
+        rig=rig.name,
+        text=text,
+        author=caller(),
+        agent=agent,
+        base=base,
+        no_merge=order.no_merge,
+        wanted_name=order.name and order.name.lower(),
+        after=order.after,
+    )
+    if base:
+        pin(town.repo(rig.name), f"base/{task.id}", base)
+    write_task_files(town, task, inheritable())
+    return task
+
+
+def queue_task(db: Db, task: Task) -> Task:
+    _check_name_is_free(db, task.rig, task.wanted_name)
+    if task.after:
+        task.after = find_task(db, task.after).id
+    db.add(task)
+    record(db, "task_queued", f"slung: {one_line(task.text, 200)}", task)
+    db.to_wake.add(f"{task.rig}/witness")
+    return task
+
+
+def sling_text(town: Town, rig: Rig, text: str, order: Order, settings: Settings) -> Slung:
+    refuse_parked(rig)
+    agent = check_order(text, order, settings)
+    checkout = persons_checkout(town, rig)
+    base = choose_base(town, rig, checkout, order.base, order.include_dirty)
+    task = draft_task(town, rig, text, agent, order, base)
+    try:
+        spawned = dispatch(town, rig.name, settings, lambda db: queue_task(db, task))
+    finally:
+        with reading(town) as db:
+            if not db.get(Task, task.id):
+                remove_tree(task_file(town, task.id).parent)
+    warnings = list(spawned.warnings) if spawned else []
+    if checkout and not order.include_dirty:
+        default_base = spawned.polecat.base if spawned and not base else None
+        warnings += what_is_missing(town, rig, checkout, default_base)
+    return Slung(task, spawned, warnings)
+
+
+def sling_again(
+    town: Town, task: Task, order: Order, settings: Settings, *, note: str = "", fresh: bool = False
+) -> Slung:
+    """Start it from its salvage, or `fresh`, with a new budget and this caller's environment."""
+    if order.base or order.include_dirty:
+        raise GtError(f"cannot change where {task.id} starts from", "Sling it as a new task.")
+    with reading(town) as db:
+        refuse_parked(db.need(Rig, task.rig))
+    agent = choose_agent(order.agent or task.agent, settings, os.environ)
+    name = order.name and check_name(order.name, "polecat").lower()
+
+    def queue(db: Db) -> Task:
+        nonlocal task
+        task = db.need(Task, task.id)
+        _check_may_retry(db, task)
+        _check_name_is_free(db, task.rig, name)
+        task.agent, task.attempts, task.wanted_name = agent, 0, name or task.wanted_name
+        task.no_merge |= order.no_merge
+        task.after = find_task(db, order.after).id if order.after else _still_awaited(db, task)
+        if fresh:
+            task.salvage_id, task.start_commit, task.note = None, None, ""
+        if note:
+            _add_note(db, task, note)
+        if task.status != TaskStatus.QUEUED:
+            set_status(db, task, TaskStatus.QUEUED, "it was retried")
+        write_task_files(town, task, inheritable())
+        return task
+
+    spawned = dispatch(town, task.rig, settings, queue)
+    return Slung(task, spawned, spawned.warnings if spawned else [])
+
+
+def _check_may_retry(db: Db, task: Task) -> None:
+    polecat = polecat_on(db, task.id)
+    if polecat and task.status == TaskStatus.RUNNING:
+        raise GtError(
+            f"cannot retry {task.id}: {polecat.address} is working on it",
+            f"`gt polecat nuke {polecat.address} --retry` replaces that polecat.",
+        )
+    if task.status in (TaskStatus.SUBMITTED, TaskStatus.MERGED):
+        raise GtError(
+            f"cannot retry {task.id}: it is {task.status}",
+            "Sling a new task, or send an open request back with `gt mq reject --rework`.",
+        )
+
+
+def _still_awaited(db: Db, task: Task) -> str | None:
+    """To retry a task whose forerunner has been given up is to ask for it to run regardless."""
+    before = db.get(Task, task.after) if task.after else None
+    given_up = before is None or before.status in (TaskStatus.FAILED, TaskStatus.CANCELLED)
+    return None if given_up else task.after
+
+
+def _add_note(db: Db, task: Task, note: str) -> None:
+    task.note = f"{task.note}\n\nThe task was retried with this note: {note}".strip()
+    if caller() == Author.PERSON:  # Kept as a nudge too: it is part of what the person asked for.
+        db.add(
+            Nudge(
+                spawn_id="",
+                task_id=task.id,
+                sender=MAYOR,
+                author=Author.PERSON,
+                status=Delivery.DELIVERED,
+                text=note,
+            )
+        )
+
+
+def _check_name_is_free(db: Db, rig: str, name: str | None) -> None:
+    if name and (
+        polecat_named(db, rig, name)
+        or name in wanted_names(db, rig)
+        or os.path.lexists(db.town.sandbox(rig, name))
+    ):
+        raise GtError(
+            f"the name '{name}' is taken in {rig}", "Choose another, or leave --name out."
+        )
