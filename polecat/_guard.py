@@ -48,7 +48,10 @@ class _Change:
 def guard_commits(
     where: Path, base: str, head: str, *, allow: Sequence[str] = (), max_file_size: int = 10 << 20
 ) -> list[Violation]:
-    """What the commits of `base..head` bring in, each at the commit that brings it."""
+    """What the commits of `base..head` bring in, each at the commit that brings it.
+
+    A `max_file_size` of 0 is no limit.
+    """
     base, head = _commit(where, base), _commit(where, head)
     commits = _git(where, "rev-list", "--reverse", "--topo-order", head, f"^{base}", "--").split()
     if not commits:
@@ -70,13 +73,13 @@ def guard_commits(
     for change in changes:
         if not change.content or change.content in base_blobs:
             continue
-        if sizes[change.content] <= max_file_size or change.path == MESSAGE:
-            unread.append((change, change.content))
-        elif any(sizes[blob] > max_file_size for blob in change.before):
-            unread.append((change, change.content))  # It was that large already.
-        else:
-            what = f"{sizes[change.content]:,} bytes, over the limit of {max_file_size:,}"
+        size_before = max((sizes[blob] for blob in change.before), default=0)
+        limit = 0 if change.path == MESSAGE else max_file_size
+        if limit and size_before <= limit < sizes[change.content]:
+            what = f"{sizes[change.content]:,} bytes, over the limit of {limit:,}"
             found.append((change, Finding("oversized", what)))
+        else:
+            unread.append((change, change.content))
     contents = read_objects(where, [(blob, sizes[blob]) for _, blob in unread])
     for (change, _), content in zip(unread, contents, strict=True):
         if findings := judge_content(change.path, content):
@@ -101,7 +104,7 @@ def explain(violations: Sequence[Violation], base: str) -> str:
             f'git reset --soft "$(git merge-base {shlex.quote(base)} HEAD)"',
             "2. " + " ".join(remedy for kind, remedy in _REMEDIES.items() if kind in kinds),
             "3. Stage the corrected files, and commit again.",
-            "If a file belongs there, the person can add its path to the setting refinery.allow.",
+            "If a file belongs there, the person can add its path to refinery.guard_allow.",
         ]
     )
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from gastown._errors import GtError
 from gastown._git import git, try_git
 from gastown._run import Result
+from polecat._salvage.files import is_folder
 
 # A history of several gigabytes, on a busy disk.
 BULK_TIMEOUT = 3600.0
@@ -79,7 +80,8 @@ def find_admin(repo: Path, sandbox: Path) -> Path | None:
 
 
 def _sandbox_of(admin: Path) -> Path:
-    return Path(os.path.realpath(admin / (read_text(admin / "gitdir") or "gitdir"))).parent
+    folder = (admin / (read_text(admin / "gitdir") or "gitdir")).parent
+    return Path(os.path.realpath(folder.parent), folder.name)
 
 
 def has_head(admin: Path) -> bool:
@@ -96,7 +98,7 @@ def opened(repo: Path, sandbox: Path, admin: Path | None, branch: str) -> Iterat
             "Copy what you need out of the sandbox, then delete it by hand.",
         )
     whole = admin and has_head(admin) and (admin / "commondir").exists()
-    if admin and whole and sandbox.is_dir():
+    if admin and whole and is_folder(sandbox):
         yield Checkout(admin, sandbox, admin / "index")
         return
     with tempfile.TemporaryDirectory(prefix="gt-salvage-") as name:
@@ -105,7 +107,7 @@ def opened(repo: Path, sandbox: Path, admin: Path | None, branch: str) -> Iterat
         (scratch / "HEAD").write_bytes(os.fsencode(f"{head or f'ref: refs/heads/{branch}'}\n"))
         (scratch / "commondir").write_bytes(os.fsencode(repo))
         (scratch / "empty").mkdir()
-        folder = sandbox if sandbox.is_dir() else scratch / "empty"
+        folder = sandbox if is_folder(sandbox) else scratch / "empty"
         yield Checkout(scratch, folder, (admin or scratch) / "index")
 
 

@@ -5,7 +5,7 @@ import os
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO, Literal
 
@@ -20,11 +20,16 @@ class Entry:
     mode: int = 0
     content: str = ""  # A file's git blob id, or a link's target.
     size: int = 0
-    modified_ns: int = 0
+    # Not compared: git touches a split index each time that it reads one.
+    modified_ns: int = field(default=0, compare=False)
 
 
 # By relative path; a folder comes before what is in it.
 Tree = dict[str, Entry]
+
+
+def is_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
 
 
 def algorithm_of(object_id: str) -> str:
@@ -74,20 +79,20 @@ def walk(
     root: Path, skip: Callable[[str], bool], undo: ExitStack
 ) -> Iterator[tuple[str, os.stat_result]]:
     """What its owner may not read is made readable until `undo` closes."""
-    pending = [""] if root.is_dir() else []
+    pending = [""] if is_folder(root) else []
     while pending:
         prefix = pending.pop()
         for name in sorted(os.listdir(root / prefix)):
             if skip(path := prefix + name):
                 continue
             found = (root / path).lstat()
-            is_folder = stat.S_ISDIR(found.st_mode)
-            needed = 0o500 if is_folder else 0o400 if stat.S_ISREG(found.st_mode) else 0
+            descend = stat.S_ISDIR(found.st_mode)
+            needed = 0o500 if descend else 0o400 if stat.S_ISREG(found.st_mode) else 0
             if found.st_mode & needed != needed:
                 (root / path).chmod(stat.S_IMODE(found.st_mode) | needed)
                 undo.callback((root / path).chmod, stat.S_IMODE(found.st_mode))
             yield path, found
-            if is_folder:
+            if descend:
                 pending.append(f"{path}/")
 
 
@@ -114,7 +119,7 @@ def lay_out(root: Path, tree: Tree, fill: Callable[[Entry, BinaryIO], None]) -> 
     """Write the tree over what is there. `fill` writes one file's content."""
     for name, entry in tree.items():
         path = root / name
-        if entry.kind == "folder" and path.is_dir() and not path.is_symlink():
+        if entry.kind == "folder" and is_folder(path):
             path.chmod(0o700)
             continue
         remove_tree(path)

@@ -45,7 +45,12 @@ class History:
             _share_cut_off(repo, self.path)
             anchor = self._write_anchor(salvage_id, repo, objects)
             stored = (f"^{read_text(pin)}" for pin in self._pins.glob("[!.]*"))
-            pack = self._pack([anchor, *stored], self.path, borrow=repo)
+            try:
+                pack = self._pack([anchor, *stored], self.path, borrow=repo)
+            finally:
+                # Git leaves these when the disk fills, and each retry would add one.
+                for partial in self.path.glob("objects/pack/tmp_*"):
+                    partial.unlink(missing_ok=True)
             self._git("index-pack", "--verify", pack)
             self._git("rev-list", "--objects", "--quiet", anchor, "--not", "--all")
             write_atomically(self._pins / f"{_key(salvage_id)}-{anchor}", f"{anchor}\n")

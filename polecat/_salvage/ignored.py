@@ -67,7 +67,7 @@ def _sort_one(sandbox: Path, top: str, settings: SalvageSettings, ignored: Ignor
     for path, found in reversed(contents):
         if not stat.S_ISDIR(found.st_mode):
             sizes[path], files[path] = found.st_size, 1
-        if sizes[path] > settings.max_ignored_size:
+        if 0 < settings.max_ignored_size < sizes[path]:
             dropped[os.path.join(parent, path)] = "ignored and over salvage.max_ignored_size"
         else:
             sizes[os.path.dirname(path)] += sizes[path]

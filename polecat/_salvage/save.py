@@ -99,7 +99,8 @@ def _save(found: Survey, ignored: Ignored, store: Path, salvage_id: str) -> Mani
     earlier = load(store, salvage_id) if exists(store, salvage_id) else None
     if earlier:
         # With its .gitignore deleted, what was left out would now look untracked.
-        ignored = replace(ignored, dropped={**earlier.dropped, **ignored.dropped})
+        left_out = {path: why for path, why in earlier.dropped.items() if why != _SPECIAL}
+        ignored = replace(ignored, dropped={**left_out, **ignored.dropped})
     manifest = _capture(found, ignored, store, salvage_id)
     text = encode(manifest)
     capture.check_against_sandbox(found, decode(text, salvage_id))
@@ -157,7 +158,7 @@ def _combine(earlier: Manifest, later: Manifest) -> Manifest:
     if not (
         moved_on
         or _has_news(earlier.files, later.files)
-        or len(stashes) > len(earlier.stashes)
+        or set(later.objects) - set(earlier.objects)
         or later.branches.items() - earlier.branches.items()
     ):
         return earlier

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from gastown._git import git
-from polecat._salvage.objects import read_objects
 from polecat._salvage.checkout import Checkout
 from polecat._salvage.files import Entry, Tree, copy_into, lay_out
+from polecat._salvage.objects import read_objects
 from polecat._salvage.store import Manifest, copy_of
 
 # HEAD is set from the manifest. The others describe the old worktree, not the work in it.
