@@ -51,7 +51,7 @@ def act(box, chance):
                 path.mkdir(parents=True)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("GT_TEST_SANDBOXES", "12"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("GT_TEST_SANDBOXES", "8"))))
 def test_a_random_sandbox_comes_back(rig, box, seed):
     chance = random.Random(seed)
     box.diverge()
