@@ -5,13 +5,15 @@ from collections.abc import Sequence
 
 from sqlmodel import col, select
 
+from gastown._alerts import resolve_alerts
 from gastown._durations import rfc3339
+from gastown._errors import GtError
 from gastown._events import record
 from gastown._mail.office import send
 from gastown._mail.protocol import compose
 from gastown._store.session import Db
 from gastown._store.tables.polecats import Polecat, Task
-from gastown._store.tables.queue import OPEN, MergeRequest, RequestStatus
+from gastown._store.tables.queue import OPEN, MergeRequest, QueueProgress, RequestStatus
 from gastown._text import storable
 
 
@@ -52,13 +54,47 @@ def announce_request(db: Db, polecat: Polecat) -> bool:
     return request is not None
 
 
+def find_request(db: Db, wanted: str) -> MergeRequest:
+    """By its own id, or the latest one of a task."""
+    key = wanted.strip().lower()
+    if request := db.get(MergeRequest, key) or next(reversed(requests_of(db, key)), None):
+        return request
+    raise GtError(f"there is no merge request '{wanted}'", "`gt mq list --all` shows them.")
+
+
+def task_of(db: Db, request: MergeRequest) -> Task | None:
+    return db.get(Task, request.task_id) if request.task_id else None
+
+
+def alert_prefix(request: MergeRequest) -> str:
+    return f"request:{request.id}:"
+
+
+def move_request(db: Db, request: MergeRequest, status: RequestStatus, reason: str) -> None:
+    """Whatever the Mayor was asked about it is settled by this."""
+    request.status, request.reason, request.updated_at = status, storable(reason), time.time()
+    resolve_alerts(db, alert_prefix(request))
+    kind, task = f"request_{status}", task_of(db, request)
+    record(db, kind, f"{request.id}: {reason}", task, rig=request.rig, request=request.id)
+    db.to_wake |= {f"{request.rig}/refinery", f"{request.rig}/witness"}
+
+
 def withdraw_requests(db: Db, task: Task, reason: str) -> None:
     for request in requests_of(db, task.id):
         if request.status in OPEN:
-            request.status, request.reason = RequestStatus.REJECTED, storable(reason)
-            request.updated_at = time.time()
-            record(db, "request_rejected", reason, task, request=request.id)
-            db.to_wake.add(f"{task.rig}/refinery")
+            move_request(db, request, RequestStatus.REJECTED, reason)
+
+
+def progress_of(db: Db, rig: str) -> QueueProgress:
+    """Its row; for a queue that never moved, a new one that is not yet added."""
+    return db.get(QueueProgress, rig) or QueueProgress(rig=rig)
+
+
+def marks_of(request: MergeRequest) -> list[str]:
+    """What did not vouch for it."""
+    words = {"test": "untested", "verify": "unverified"}
+    marks = [words[gate["gate"]] for gate in request.gates if gate["status"] == "unchecked"]
+    return marks + ["verifier overridden"] * request.overridden
 
 
 def request_json(request: MergeRequest) -> dict[str, object]:
@@ -73,4 +109,10 @@ def request_json(request: MergeRequest) -> dict[str, object]:
         "reason": request.reason,
         "priority": request.priority,
         "created_at": rfc3339(request.created_at),
+        "updated_at": rfc3339(request.updated_at),
+        "marks": marks_of(request),
+        "failure": request.failure or None,
+        "approved": request.approved,
+        "merge_commit": request.merge_commit if request.status == RequestStatus.MERGED else None,
+        "pull_request": request.pull_request or None,
     }

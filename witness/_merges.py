@@ -1,11 +1,31 @@
-"""The Witness's side of the merge queue."""
+"""The Witness's side of the merge queue.
 
+The Refinery changes a task in the transaction that sends its mail, so that mail only informs.
+"""
+
+from gastown._daemon.work import Turn
+from gastown._errors import GtError
 from gastown._events import record
 from gastown._mail.office import Handler
-from gastown._mail.post import Letter
+from gastown._mail.post import MAYOR, Letter
 from gastown._mail.protocol import Message
+from gastown._settings.load import last_good_settings
 from gastown._store.session import Db
 from gastown._store.tables.polecats import Task
+from gastown._store.tables.queue import MergeRequest, RequestStatus
+from gastown._store.tables.rigs import Rig
+from gastown._town import Town
+from polecat._requests import open_requests
+from polecat._rework import send_back
+from witness._refinery_health import check_refinery
+from witness._swarms import count_down, report_stranded, swarm_started
+
+
+def after_patrol(town: Town, rig: Rig, turn: Turn) -> float | None:
+    """Returns the seconds until something falls due."""
+    report_stranded(town, rig.name)
+    count_down(town, rig.name)
+    return check_refinery(town, rig, turn)
 
 
 def _merged(db: Db, letter: Letter, message: Message) -> None:
@@ -14,4 +34,32 @@ def _merged(db: Db, letter: Letter, message: Message) -> None:
     record(db, "merge_noted", reason, task, rig=letter.recipient.partition("/")[0])
 
 
-HANDLERS: dict[str, Handler] = {"MERGED": _merged}
+def _sent_back(db: Db, letter: Letter, message: Message) -> None:
+    """From the Mayor it is an order, about a request that was open when it was written."""
+    rig = letter.recipient.partition("/")[0]
+    if letter.sender == f"{rig}/refinery":
+        return
+    if letter.sender != MAYOR:
+        raise GtError("only the Refinery and the Mayor send work back")
+    earlier = [r for r in open_requests(db, rig) if r.created_at <= letter.sent_at]
+    request = next((r for r in reversed(earlier) if _is_meant(r, message)), None)
+    if request is None:
+        raise GtError("it names no open merge request")
+    attempts = last_good_settings(db.town, rig)[0].deacon.max_attempts
+    reason = f"the Mayor sent {message.kind}"
+    send_back(db, request, RequestStatus.REJECTED, reason, letter.body, attempts)
+
+
+def _is_meant(request: MergeRequest, message: Message) -> bool:
+    facts = {"MR": request.id, "Issue": request.task_id or "", "Branch": request.branch}
+    given = [(message.field(key), fact) for key, fact in facts.items() if message.field(key)]
+    claims = given or [(message.argument, request.worker)]
+    return all(said.lower() == fact.lower() for said, fact in claims)
+
+
+HANDLERS: dict[str, Handler] = {
+    "MERGED": _merged,
+    "MERGE_FAILED": _sent_back,
+    "REWORK_REQUEST": _sent_back,
+    "SWARM_START": swarm_started,
+}

@@ -2,8 +2,9 @@
 
 import time
 from enum import StrEnum
+from typing import Any
 
-from sqlmodel import Field, Index, SQLModel
+from sqlmodel import JSON, Field, Index, SQLModel
 
 
 class RequestStatus(StrEnum):
@@ -35,6 +36,49 @@ class MergeRequest(SQLModel, table=True):
     reason: str = ""
     created_at: float = Field(default_factory=time.time)
     updated_at: float = Field(default_factory=time.time)
+
+    no_merge: bool = False
+    """Hold it for the person, whatever its task says."""
+    approved: bool = False
+    overridden: bool = False
+    """The person has set the verifier's findings aside."""
+    failure: str = ""
+    """What kind of failure sent it back."""
+    gates: list[dict[str, Any]] = Field(default_factory=list, sa_type=JSON)
+    alone: bool = False
+    """Something refused it or its batch, so it is kept from holding up others."""
+
+    candidate: str | None = None
+    """The commit that passed the gates with this request in it."""
+    onto: str | None = None
+    """The target that the candidate was built on."""
+    fellows: list[str] = Field(default_factory=list, sa_type=JSON)
+    """Every request in the candidate."""
+    rules: str = ""
+    """A fingerprint of the settings that the candidate passed under."""
+    parent: str | None = None
+    merge_commit: str | None = None
+    """`parent..merge_commit` is this request's part of the candidate."""
+    landing: bool = Field(default=False, index=True)
+    """The target may have been moved to the candidate. Only git knows."""
+    pull_request: str | None = None
+    """Its address. Empty while it is being opened."""
+    tidied: bool = False
+    """It has merged, and its branch has been dealt with."""
+
+
+class QueueProgress(SQLModel, table=True):
+    """What a rig's Refinery is doing, and what its Witness makes of that."""
+
+    __tablename__ = "queue_progress"
+
+    rig: str = Field(primary_key=True)
+    steps: int = 0
+    activity: str = "idle"
+    limit: float = 0.0
+    """Seconds that this step may rightly take."""
+    test_runs: int = 0
+    watch: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)
 
 
 class Swarm(SQLModel, table=True):

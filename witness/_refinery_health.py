@@ -1,0 +1,129 @@
+"""The Witness checks that the Refinery is alive and that its queue is moving."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from enum import StrEnum
+
+from gastown._alerts import Fault, set_alert
+from gastown._daemon.control import daemon_record
+from gastown._daemon.identity import Daemon
+from gastown._daemon.wake import PATROL_NOW, wake
+from gastown._daemon.work import Turn
+from gastown._durations import roughly
+from gastown._events import record
+from gastown._mail.office import send
+from gastown._mail.post import DEACON
+from gastown._mail.protocol import compose
+from gastown._settings.schema import Settings
+from gastown._store.session import reading, writing
+from gastown._store.tables.queue import RequestStatus
+from gastown._store.tables.rigs import Rig, Wish
+from gastown._town import Town
+from polecat._requests import open_requests, progress_of
+
+
+class Action(StrEnum):
+    NUDGE = "nudged"
+    ESCALATE = "escalated"
+
+
+@dataclass(frozen=True)
+class Signs:
+    pid: int | None
+    patrols: int
+    steps: int
+    step_limit: float
+
+
+@dataclass(frozen=True)
+class Memory:
+    """Times are monotonic."""
+
+    pid: int | None
+    patrols: int
+    steps: int
+    heard_at: float
+    moved_at: float
+    nudged_at: float | None = None
+    escalated: bool = False
+
+
+@dataclass(frozen=True)
+class Judgement:
+    memory: Memory
+    action: Action | None = None
+    reason: str = ""
+    again_in: float | None = None
+
+
+def longest_silence(settings: Settings) -> float:
+    """For a Refinery with work. Shorter than the Deacon's patience, so the nudge comes first."""
+    return min(settings.witness.stall_threshold, 2 * settings.refinery.patrol_interval)
+
+
+def judge(
+    signs: Signs,
+    past: Memory | None,
+    settings: Settings,
+    now: float,
+    seen_since: Callable[[float], float],
+) -> Judgement:
+    """About a Refinery that has work. A long step is fine while it patrols and is within limit."""
+    if past is None or (past.pid, past.steps) != (signs.pid, signs.steps):
+        past = Memory(signs.pid, signs.patrols, signs.steps, now, now)
+    elif past.patrols != signs.patrols:
+        past = replace(past, patrols=signs.patrols, heard_at=now)
+    silent, still = seen_since(past.heard_at), seen_since(past.moved_at)
+    to_silence = longest_silence(settings) - silent
+    to_overrun = signs.step_limit + settings.witness.stall_threshold - still
+    if min(to_silence, to_overrun) > 0:
+        well = replace(past, nudged_at=None, escalated=False)
+        return Judgement(well, again_in=min(to_silence, to_overrun))
+    reason = f"its queue has not moved for {roughly(still)}"
+    if to_silence <= 0:
+        reason = f"it has not patrolled for {roughly(silent)}" if signs.pid else "it is not running"
+    patience = settings.witness.nudge_timeout
+    if past.nudged_at is None:
+        return Judgement(replace(past, nudged_at=now), Action.NUDGE, reason, patience)
+    if past.escalated:
+        return Judgement(past)
+    if (left := patience - seen_since(past.nudged_at)) > 0:
+        return Judgement(past, again_in=left)
+    return Judgement(replace(past, escalated=True), Action.ESCALATE, reason)
+
+
+def check_refinery(town: Town, rig: Rig, turn: Turn) -> float | None:
+    """Returns the seconds until it should be looked at again."""
+    daemon = Daemon("refinery", rig.name)
+    with reading(town) as db:
+        has_work = any(r.status != RequestStatus.HELD for r in open_requests(db, rig.name))
+        row, progress = daemon_record(db, daemon), progress_of(db, rig.name)
+    key, fault = f"queue-stopped:{rig.name}", None
+    if has_work and row.wish == Wish.STOPPED:
+        subject = f"Merge requests wait, but {daemon.title} is stopped"
+        fault = Fault(key, subject, "", f"gt refinery start {rig.name}", "low")
+    set_alert(town, key, fault, rig=rig.name)
+    judgement = None
+    if has_work and row.wish == Wish.UP and not (rig.frozen or turn.settings.witness.observe_only):
+        process = daemon.process(town)
+        signs = Signs(process and process.pid, row.patrols, progress.steps, progress.limit)
+        past = Memory(**progress.watch) if progress.watch else None
+        judgement = judge(signs, past, turn.settings, turn.watch.tick(), turn.watch.seen_since)
+    if progress.watch != (asdict(judgement.memory) if judgement else {}):
+        _act(town, daemon, judgement)
+    return judgement.again_in if judgement else None
+
+
+def _act(town: Town, daemon: Daemon, judgement: Judgement | None) -> None:
+    with writing(town) as db:
+        progress = progress_of(db, str(daemon.rig))
+        progress.watch = asdict(judgement.memory) if judgement else {}
+        db.add(progress)
+        if not (judgement and judgement.action):
+            return
+        record(db, f"refinery_{judgement.action}", judgement.reason, rig=daemon.rig)
+        if judgement.action == Action.ESCALATE:
+            body = compose({"Pid": judgement.memory.pid}, f"It was nudged, and {judgement.reason}.")
+            send(db, DEACON, f"UNRESPONSIVE {daemon.address}", body, priority=1)
+    if judgement.action == Action.NUDGE:
+        wake(town, daemon.address, PATROL_NOW)
