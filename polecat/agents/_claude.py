@@ -25,7 +25,9 @@ _HOOKS = (
 # Inherited from a Claude that runs `gt sling`, these would make the polecat its child.
 _OWN_SESSION = dict.fromkeys(("CLAUDECODE", "CLAUDE_CODE_CHILD_SESSION"), "")
 _PASTED = re.compile(r"</?pasted_content[^>\n]*>")
-_WRAPPER = re.compile(r"\s*<(?:(?:local-)?command-|bash-|system-reminder|task-notification|ide_)")
+_WRAPPER = re.compile(
+    r"\s*<(?:(?:local-)?command-|bash-|system-reminder|task-notification|ide_)|Stop hook feedback:"
+)
 _ISOLATED = (
     "--safe-mode --restricted --strict-mcp-config --disable-slash-commands "
     "--no-session-persistence --permission-mode dontAsk"
@@ -36,7 +38,7 @@ class Claude(Cli):
     name = "claude"
     versions = re.compile(r"2\.")
     prompt_mark = re.compile(r"❯\s")
-    hint = re.compile(r'Try "|Press up to edit')
+    hint = re.compile(r'Try "|Press up to edit|Once fixed, ')
     login = "Run `claude` in a terminal and log in with /login, then nudge the polecat."
 
     def home(self, env: Mapping[str, str]) -> Path:
@@ -89,7 +91,8 @@ class Claude(Cli):
         elif kind == "system" and row.get("subtype") == "api_error":
             yield ev.Started()  # It is retrying, which is no progress.
         elif kind == "system" and row.get("subtype") == "stop_hook_summary":
-            yield ev.Started() if row.get("hookErrors") else ev.Ended()
+            goes_on = row.get("hookErrors") or row.get("hookAdditionalContext")
+            yield ev.Started() if goes_on else ev.Ended()
         elif kind == "attachment" and (queued := row["attachment"])["type"] == "queued_command":
             typed = _is_typed(queued) and queued.get("commandMode", "prompt") == "prompt"
             yield _heard(ev.texts_of(queued["prompt"])) if typed else ev.Started()

@@ -39,7 +39,7 @@ class Codex(Cli):
     versions = re.compile(r"0\.\d{3}\.")
     prompt_mark = re.compile(r"› ")
     hint = re.compile(r"Ask Codex to do anything$")
-    login = "Run `codex login` in a terminal, then restart the polecat's agent with `gt handoff`."
+    login = "Run `codex login`, then `gt handoff` in the sandbox to start the agent afresh."
 
     def home(self, env: Mapping[str, str]) -> Path:
         return Path(env.get("CODEX_HOME") or home_folder(env) / ".codex")

@@ -25,8 +25,19 @@ _LOOKING = ("cat", "cd", "echo", "grep", "head", "ls", "pwd", "tail", "wc")
 _UNFINISHED = ("scheduled", "validating", "awaiting_approval", "executing")
 _INJECTED = ("<session_context>", "<hook_context>", "System: ")
 _REFERENCED = "--- Content from referenced files ---"
+# One tool stays, so that the request has no empty list of them. It sees only the empty folder.
+_NO_TOOLS = """
+[[rule]]
+toolName = "*"
+decision = "deny"
+priority = 998
+
+[[rule]]
+toolName = "list_directory"
+decision = "allow"
+priority = 999
+"""
 _ISOLATED = {
-    "context": {"fileName": "gt-no-such-file.md", "includeDirectoryTree": False},
     "hooksConfig": {"enabled": False},
     "skills": {"enabled": False},
 }
@@ -39,7 +50,7 @@ class Gemini(Cli):
     hint = re.compile(r"Type your message or @path/to/file$")
     limit_menu = re.compile(r"^Usage limit reached .*^● \d\. (?:Keep trying|Switch)", re.M | re.S)
     context_window = 1 << 20
-    login = "Run `gemini` in a terminal and log in, then restart the agent with `gt handoff`."
+    login = "Run `gemini` and log in, then `gt handoff` in the sandbox to start the agent afresh."
 
     def home(self, env: Mapping[str, str]) -> Path:
         return Path(env.get("GEMINI_CLI_HOME") or home_folder(env)) / ".gemini"
@@ -96,7 +107,7 @@ class Gemini(Cli):
     def events(self, row: ev.Row) -> Iterator[ev.Event]:
         if "id" not in row or "content" not in row:
             return
-        texts = ev.texts_of(row.get("displayContent") or row["content"])
+        texts = ev.texts_of(row["content"])
         if row["type"] == "gemini":
             yield from _reply(row, "".join(texts))
         elif row["type"] == "error" and "API Error" in (text := "\n".join(texts)):
@@ -116,20 +127,25 @@ class Gemini(Cli):
     def question(self, setup: Setup, asked: Question) -> Headless:
         system, policy = asked.scratch / "system.md", asked.scratch / "policy.toml"
         system.write_text(asked.system_with_schema, encoding="utf-8")
-        policy.write_text('[[rule]]\ntoolName = "*"\ndecision = "deny"\npriority = 999\n')
+        policy.write_text(_NO_TOOLS)
         (asked.folder / ".gemini").mkdir()
         (asked.folder / ".gemini" / "settings.json").write_text(json.dumps(_ISOLATED))
+        # Nothing turns its memory file off, so it gets a home with only the login and settings.
+        home = asked.scratch / "home" / ".gemini"
+        home.mkdir(parents=True)
+        for file in self.home(asked.env).glob("*"):
+            if file.is_file() and file.suffix != ".md" and file.name != "projects.json":
+                (home / file.name).symlink_to(file)
         argv = [setup.options.program, *setup.model, "--output-format", "json"]
-        argv += ["--extensions", "none", "--allowed-mcp-server-names", "none"]
-        # `--skip-trust` takes effect only after the folder's settings would have been read.
-        env = {"GEMINI_SYSTEM_MD": str(system), "GEMINI_CLI_TRUST_WORKSPACE": "true"}
-        return Headless([*argv, "--policy", str(policy)], env)
+        argv += ["--allowed-mcp-server-names", "none", "--policy", str(policy)]
+        env = {"GEMINI_SYSTEM_MD": str(system), "GEMINI_CLI_HOME": str(home.parent)}
+        return Headless(argv, env | {"GEMINI_CLI_TRUST_WORKSPACE": "true"})
 
     def worker(self, setup: Setup, scratch: Path, env: Mapping[str, str]) -> Headless:
         return Headless([*self._command(setup, scratch, env, ()), "--output-format", "json"])
 
     def final_message(self, output: str) -> str:
-        result = json.loads(output)
+        result = json.loads(output[output.rfind("\n{\n") + 1 :])  # An error follows a trace.
         return str(result["response"] if "response" in result else result["error"]["message"])
 
 

@@ -14,6 +14,7 @@ from gastown._errors import GtError
 from gastown._settings.schema import Settings
 from gastown._shell import Outcome, run_command
 from gastown._text import last_lines, one_line
+from polecat.agents._plain import with_variables
 from polecat.agents._registry import choose_agent, find_cli
 from polecat.agents._shared.cli import Cli, Question
 
@@ -46,7 +47,7 @@ def ask_isolated(
             plan.argv,
             cwd=folder,
             env={**env, **plan.env},
-            stdin=prompt,
+            stdin=_as_text(prompt),
             timeout=timeout,
             separate_errors=True,
         )
@@ -55,7 +56,7 @@ def ask_isolated(
         raise GtError(f"cannot ask {name}: no answer in {roughly(timeout)}", "Try again.")
     if not outcome.ok:
         raise GtError(
-            f"cannot ask {name}: {one_line(message or last_lines(outcome.errors, 3), 400)}",
+            f"cannot ask {name}: {one_line(last_lines(message or outcome.errors, 2), 400)}",
             f"Check that `{cli.name}` runs and is logged in.",
         )
     for candidate in (message, *_FENCED.findall(message)[::-1]):
@@ -88,7 +89,7 @@ def run_worker(
             command,
             cwd=cwd,
             env={**env, **extra},
-            stdin=prompt,
+            stdin=_as_text(prompt) if found else prompt,
             timeout=timeout,
             separate_errors=True,
             job_id=job_id,
@@ -103,14 +104,17 @@ def _plain_step(
     file = scratch / "prompt.txt"
     file.write_text(prompt, encoding="utf-8")
     command = configured.command if configured else name
-    # Through variables, so that the shell never reads the prompt as code.
-    for word in ("prompt_file", "prompt"):
-        command = re.sub(rf"""(["']?)\{{{word}\}}\1""", f'"$GT_{word.upper()}"', command)
-    env = {"GT_PROMPT": prompt} if '$GT_PROMPT"' in command else {}
-    return command, env | {"GT_PROMPT_FILE": str(file)}
+    env = {"GT_PROMPT": prompt} if "{prompt}" in command else {}
+    return with_variables(command), env | {"GT_PROMPT_FILE": str(file)}
+
+
+def _as_text(prompt: str) -> str:
+    """With a leading `/` or `!` it would be one of the CLI's own commands."""
+    return f"[gt] {prompt}" if prompt.lstrip().startswith(("/", "!")) else prompt
 
 
 def _final_message(cli: Cli, outcome: Outcome) -> str:
     with suppress(ValueError, LookupError, TypeError):
-        return cli.final_message(outcome.output)
+        said = outcome.output if outcome.ok else outcome.output or last_lines(outcome.errors, 10)
+        return cli.final_message(said)
     return outcome.output.strip()

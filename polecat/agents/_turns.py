@@ -8,7 +8,7 @@ from gastown._errors import GtError
 from polecat.agents._registry import PACKAGES, load_cli
 from polecat.agents._shared.agent import transcripts
 from polecat.agents._shared.cli import Cli
-from polecat.agents._shared.digest import parse_line
+from polecat.agents._shared.digest import parse_line, stamp
 from polecat.agents._shared.events import Heard, Said
 from polecat.agents._shared.record import load_record
 
@@ -20,6 +20,8 @@ class Turn:
     text: str
     by_person: bool
     """Otherwise it is the agent's own visible text."""
+    at: float | None = None
+    """Epoch time."""
 
 
 def read_turns(transcript: Path) -> list[Turn]:
@@ -27,8 +29,8 @@ def read_turns(transcript: Path) -> list[Turn]:
     for name in PACKAGES:
         if spoken := _spoken(load_cli(name), transcript):
             return [
-                Turn(event.text.strip(), isinstance(event, Heard))
-                for event in spoken
+                Turn(event.text.strip(), isinstance(event, Heard), at)
+                for event, at in spoken
                 if event.text.strip() and not _is_ours(event)
             ]
     raise GtError(
@@ -55,15 +57,18 @@ def _is_ours(event: Heard | Said) -> bool:
     return isinstance(event, Heard) and event.text.lstrip().startswith(_TAGS)
 
 
-def _spoken(cli: Cli, transcript: Path) -> list[Heard | Said]:
-    by_id: dict[object, Heard | Said] = {}
+def _spoken(cli: Cli, transcript: Path) -> list[tuple[Heard | Said, float | None]]:
+    by_id: dict[object, tuple[Heard | Said, float | None]] = {}
     try:
         with transcript.open("rb") as file:
             for line in file:
                 row, events = parse_line(line, cli.events)
                 for event in () if row.get("isSidechain") else events:
                     if isinstance(event, Heard | Said):
-                        by_id[(isinstance(event, Said) and event.id) or len(by_id)] = event
+                        by_id[(isinstance(event, Said) and event.id) or len(by_id)] = (
+                            event,
+                            stamp(row),
+                        )
     except OSError as error:
         raise GtError(f"cannot read {transcript}: {error.strerror}", "Check the path.") from error
     return list(by_id.values())

@@ -6,8 +6,10 @@ from unittest import mock
 import pytest
 
 from gastown._files import remove_tree
+from gastown._store.session import close_databases
 from tests.agents.homes import CLIS, INSTALLED, log_in
 from tests.agents.model import Model
+from tests.agents.town import Crew
 from tests.support.isolation import end_processes_of, private_environment
 
 
@@ -36,3 +38,10 @@ def model(tmp):
 def cli(request, model):
     """Runs a test once for each CLI's name."""
     return request.param
+
+
+@pytest.fixture
+def crew(tmp, cli):
+    """A town with the rig `shop`, ready to sling a task to each CLI in turn."""
+    yield Crew(tmp, cli)
+    close_databases()

@@ -48,6 +48,7 @@ def log_in(home, url):
     """Write each CLI's settings, and return what the environment needs besides."""
     files = {
         ".claude.json": json.dumps({"hasCompletedOnboarding": True}),
+        ".claude/settings.json": json.dumps({"permissions": {"ask": ["Bash(cp:*)"]}}),
         ".codex/config.toml": _CODEX.format(url=url),
         ".gemini/settings.json": json.dumps(_GEMINI),
     }
@@ -63,6 +64,7 @@ def log_in(home, url):
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         "CLAUDE_CODE_TMPDIR": str(home / "run"),
         "DISABLE_AUTOUPDATER": "1",
+        "CLAUDE_CODE_MAX_RETRIES": "1",
         "LOOPBACK_KEY": _KEY,
         "GEMINI_API_KEY": _KEY,
         "GOOGLE_GEMINI_BASE_URL": url,

@@ -12,8 +12,13 @@ from tests.support.repos import make_checkout, write
 
 SCHEMA = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
 PROMPT = "/help\n@@ -1 +1 @@\n+@cached  def f(): a@b.c\n!ls"
-# They read and change nothing.
-INERT_TOOLS = {"StructuredOutput", "DeferredToolPlaceholder", "request_user_input"}
+# They change nothing, and see no more than the empty folder.
+INERT_TOOLS = {
+    "StructuredOutput",
+    "DeferredToolPlaceholder",
+    "request_user_input",
+    "list_directory",
+}
 
 
 def ask(cli):
@@ -36,7 +41,7 @@ def test_a_question_goes_out_whole_with_no_tools_or_memory(cli, model, tmp):
     assert ask(cli) == {"n": 7}
 
     request = model.asides[-1]
-    assert PROMPT in [text.strip() for text in request.heard]
+    assert any(PROMPT in text for text in request.heard)
     assert "Be a judge." in request.text and "A MEMORY" not in request.text
     assert set(request.tools) <= INERT_TOOLS
 

@@ -6,7 +6,7 @@ import uuid
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gastown._errors import GtError
+from gastown._errors import GtError, NoAnswer
 from gastown._files import locked, private_dir
 from gastown._tmux.client import look_again
 from gastown._tmux.pane import Pane
@@ -65,7 +65,10 @@ class CliAgent:
     def deliver(self, place: Workplace, pane: Pane, text: str) -> Delivery:
         town, state_dir = Town(place.town_root), place.state_dir
         with locked(state_dir / "keyboard.lock", wait=60, what="the agent's keyboard"):
-            sight = look(self.cli, town, state_dir, pane)
+            try:
+                sight = look(self.cli, town, state_dir, pane)
+            except NoAnswer:
+                return Delivery.DEFERRED
             if sight.pane is None or sight.box is None:
                 return Delivery.DEFERRED
             if self._may_type(sight):

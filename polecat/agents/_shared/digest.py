@@ -151,7 +151,11 @@ def _whole_lines(file: BinaryIO, digest: Digest, stop: int) -> Iterator[bytes]:
         digest.in_long_row = not ended
 
 
-def written_at(row: ev.Row) -> float:
+def stamp(row: ev.Row) -> float | None:
     with suppress(*_MALFORMED):
         return datetime.fromisoformat(row["timestamp"]).timestamp()
-    return time.time()
+    return None
+
+
+def written_at(row: ev.Row) -> float:
+    return stamp(row) or time.time()

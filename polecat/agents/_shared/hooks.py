@@ -68,7 +68,7 @@ def answer_hook(
         if name in _STOPS:
             state["stopped_at"] = now
         return {}, name in _STOPS
-    if name in _STOPS:
+    if name == "AfterAgent":
         return {"decision": "block", "reason": text}, False
     return {"hookSpecificOutput": {"hookEventName": name, "additionalContext": text}}, False
 

@@ -1,0 +1,89 @@
+"""A polecat's task passes to a fresh agent in the same sandbox."""
+
+from contextlib import suppress
+
+from sqlmodel import col, select
+
+from gastown._errors import GtError
+from gastown._events import record
+from gastown._git import snapshot_tree
+from gastown._mail import post
+from gastown._mail.office import send
+from gastown._mail.protocol import parse
+from gastown._settings.schema import Settings
+from gastown._store.session import Db, reading, writing
+from gastown._store.tables.ledger import Mail
+from gastown._store.tables.polecats import Phase, Polecat
+from gastown._text import plural
+from gastown._town import Town
+from polecat._launch import Launch, plan_launch
+from polecat._roster import sandbox_of
+
+
+def request_handoff(town: Town, polecat: Polecat, note: str, settings: Settings) -> Polecat:
+    """Record the intent. Whoever next holds the polecat's lock starts the new agent."""
+    mark = _mark_of_work(town, polecat)
+    with writing(town) as db:
+        polecat = db.need(Polecat, polecat.id)
+        _plan(db, polecat, note, mark, settings)
+    return polecat
+
+
+def take_handoff_mail(town: Town, rig: str, settings: Settings) -> None:
+    """Act on each HANDOFF that a polecat has mailed to its Witness or to itself."""
+    with reading(town) as db:
+        asked = _handoff_mail(db, rig)
+    for letter, polecat in asked:
+        mark = _mark_of_work(town, polecat)
+        note = "\n\n".join(filter(None, (parse(letter.subject, "").argument, letter.body)))
+        with writing(town) as db:
+            letter, polecat = db.need(Mail, letter.id), db.need(Polecat, polecat.id)
+            if letter.status != post.OPEN:
+                continue
+            letter.read, letter.notify, letter.status = True, False, post.HANDLED
+            try:
+                _plan(db, polecat, note, mark, settings)
+            except GtError as refusal:
+                letter.status = post.SET_ASIDE
+                record(db, "handoff_refused", refusal.message, polecat)
+                if polecat.phase == Phase.RUNNING:
+                    send(db, polecat.address, "Your handoff was refused", str(refusal))
+
+
+def _handoff_mail(db: Db, rig: str) -> list[tuple[Mail, Polecat]]:
+    query = (
+        select(Mail, Polecat)
+        .join(Polecat, col(Polecat.id) == Mail.sender_spawn)
+        # As a range, so that the index serves: "0" comes right after "/".
+        .where(Mail.recipient > f"{rig}/", Mail.recipient < f"{rig}0", Mail.status == post.OPEN)
+        .where(col(Mail.subject).icontains("handoff"))
+        .order_by(col(Mail.id))
+    )
+    return [
+        (letter, polecat)
+        for letter, polecat in db.exec(query)
+        if letter.recipient in (polecat.address, f"{polecat.rig}/witness")
+        and parse(letter.subject, "").kind == "HANDOFF"
+    ]
+
+
+def _mark_of_work(town: Town, polecat: Polecat) -> str:
+    """The files, committed or not. An empty commit is no progress, and nor is a broken sandbox."""
+    with suppress(GtError, OSError):
+        return snapshot_tree(sandbox_of(town, polecat))
+    return polecat.handoff_mark
+
+
+def _plan(db: Db, polecat: Polecat, note: str, mark: str, settings: Settings) -> None:
+    if polecat.phase != Phase.RUNNING:
+        raise GtError(f"cannot hand off: {polecat.address} is {polecat.phase}", "Stop working.")
+    in_a_row = polecat.handoffs if mark == polecat.handoff_mark else 0
+    if in_a_row >= settings.witness.max_handoffs:
+        raise GtError(
+            f"cannot hand off: {plural(in_a_row, 'handoff')} in a row left the work as it was",
+            'Carry on with the task, or ask for help with `gt escalate "what is wrong"`.',
+        )
+    polecat.handoffs, polecat.handoff_mark = in_a_row + 1, mark
+    handed = "An earlier agent handed this task to you. `git log` and `git status` show its work."
+    plan_launch(db, polecat, Launch.HANDOFF, f"{handed} Its note:\n\n{note}" if note else handed)
+    record(db, "handoff", note or "no note", polecat)

@@ -1,0 +1,37 @@
+"""What makes each CLI open a dialog, or meet an error."""
+
+import time
+
+from tests.agents.steps import Call, Fail, Run
+
+REFUSED = Fail(400, {"type": "invalid_request_error", "message": "no such model"})
+BAD_KEY = Fail(401, {"type": "authentication_error", "message": "API key not valid"})
+
+
+def needs_permission(file):
+    """Claude has been set to ask before `cp`; the other two ask as they come."""
+    return Run(f"cp README.md {file}", escalate=True)
+
+
+def long_silent_tool(cli):
+    """It lasts until the file `fifo` is written to, and needs no permission."""
+    if cli == "codex":
+        return Call("exec_command", {"cmd": "cat fifo", "yield_time_ms": 300_000})
+    return Run("cat fifo")
+
+
+def usage_limit(cli):
+    """Claude shows a usage limit only to a subscription, which cannot be scripted."""
+    if cli == "codex":
+        error = {"type": "usage_limit_reached", "plan_type": "plus", "code": "usage_limit_reached"}
+        return Fail(429, error | {"resets_at": int(time.time()) + 3600})
+    kinds = "type.googleapis.com/google.rpc."
+    details = [
+        {
+            "@type": f"{kinds}ErrorInfo",
+            "reason": "QUOTA_EXHAUSTED",
+            "domain": "cloudcode-pa.googleapis.com",
+        },
+        {"@type": f"{kinds}RetryInfo", "retryDelay": "3600s"},
+    ]
+    return Fail(429, {"message": "Quota", "status": "RESOURCE_EXHAUSTED", "details": details})

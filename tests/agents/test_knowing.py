@@ -1,0 +1,104 @@
+"""The Witness is right about each real CLI, whatever its screen and CPU do."""
+
+import os
+
+import pytest
+
+from tests.agents import situations
+from tests.agents.steps import Hang, Run, Say
+from tests.agents.town import NAME
+from tests.support.cli import gt
+
+
+def test_a_hung_api_behind_a_spinner_is_stalled(crew, model):
+    model.script(Run("echo begun"), Hang())
+    crew.sling()
+    crew.until(lambda: model.finished)
+    crew.set("witness.stall_threshold", "3s")
+
+    crew.until_state("stalled")
+    screen = crew.screen()
+    crew.until(lambda: crew.screen() != screen)
+    assert crew.status()["state"] == "stalled"
+
+
+def test_a_long_silent_tool_is_not_stalled_and_a_nudge_does_not_interrupt_it(crew, model):
+    def call_the_tool(_):
+        os.mkfifo(crew.until(lambda: crew.sandbox) / "fifo")
+        return situations.long_silent_tool(crew.cli)
+
+    model.script(call_the_tool)
+    crew.sling()
+    crew.until(lambda: "cat fifo" in crew.screen())
+    crew.set("witness.stall_threshold", "3s")
+    assert crew.nudge("Mind the tabs.") == "queued"
+
+    for _ in range(8):
+        crew.let_patrols_pass(1)
+        assert (crew.status()["state"], crew.status()["nudges"]) == ("working", 0)
+    crew.set("witness.stall_threshold", "15m")
+    with open(os.open(crew.sandbox / "fifo", os.O_WRONLY | os.O_NONBLOCK), "w") as fifo:
+        fifo.write("the tool's own end")
+    crew.until(lambda: model.heard("the tool's own end") and model.heard("Mind the tabs.") == 1)
+
+
+def test_a_permission_dialog_is_waiting_and_is_never_approved(crew, model, tmp):
+    model.script(situations.needs_permission(tmp / "approved"))
+    crew.sling()
+    crew.until_state("waiting")
+    crew.set("witness.stall_threshold", "1s")
+    crew.set("witness.nudge_timeout", "1s")
+
+    assert [crew.nudge(text) for text in ("y", "1")] == ["queued", "queued"]
+    gt("mail", "send", f"shop/{NAME}", "-s", "yes")
+    crew.let_patrols_pass(6)
+
+    assert (crew.status()["state"], len(model.requests)) == ("waiting", 1)
+    assert not (tmp / "approved").exists()
+    assert len([mail for mail in crew.mail() if "cp README.md" in mail["body"]]) == 1
+    crew.set("witness.stall_threshold", "15m")
+    crew.type("Enter" if crew.cli != "claude" else "1")
+    crew.until(lambda: (tmp / "approved").exists())
+    crew.until(lambda: model.heard("[gt from mayor] y") == model.heard("[gt from mayor] 1") == 1)
+
+
+def test_a_rejected_key_is_waiting_with_the_clis_words_and_the_next_step(crew, model):
+    model.otherwise = situations.BAD_KEY
+    crew.sling()
+    crew.until_state("waiting")
+    (told,) = crew.until(lambda: [m for m in crew.mail() if "API key not valid" in m["body"]])
+    assert f"Run `{crew.cli}" in told["body"]
+
+
+def test_a_cli_that_is_not_logged_in_is_waiting(crew, model, tmp):
+    for name in ("ANTHROPIC_AUTH_TOKEN", "LOOPBACK_KEY", "GEMINI_API_KEY"):
+        del os.environ[name]
+    if gt("sling", "Go.", "--name", NAME, "--agent", crew.cli, expect=None).code == 0:
+        crew.until_state("waiting")
+    assert not model.requests
+
+
+def test_an_agent_that_gave_up_on_api_errors_is_set_going_again(crew, model):
+    model.otherwise = lambda request: (
+        Say("Back.")
+        if sum(t.startswith("[gt] ") for t in request.heard) > 1
+        else situations.REFUSED
+    )
+    crew.sling()
+    crew.until(lambda: "Back." in crew.screen())
+
+
+@pytest.mark.parametrize("cli", ["codex", "gemini"], indirect=True)
+def test_a_usage_limit_spends_no_budget_and_is_resumed(crew, model):
+    crew.set("witness.max_restarts", "0")
+    model.script(Run("echo before-the-limit"), situations.usage_limit(crew.cli))
+    model.otherwise = Hang()
+    crew.sling()
+    assert "limit" in crew.until_state("waiting")["reason"]
+    crew.let_patrols_pass(3)
+    assert len(model.requests) == 2
+
+    crew.set("witness.limit_ceiling", "1s")
+    crew.until(lambda: len(model.requests) == 3)
+    assert crew.until_state("working")["nudges"] == 0
+    assert model.heard("before-the-limit")

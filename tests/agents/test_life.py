@@ -1,0 +1,126 @@
+"""A polecat's life on each real CLI, in its default permission mode."""
+
+import os
+import signal
+
+import psutil
+
+from tests.agents.steps import Hang, Run, Say, Write
+from tests.agents.town import NAME
+from tests.support.cli import gt
+from tests.support.isolation import processes_of
+from tests.support.repos import git
+
+
+def write_greeting(crew):
+    return lambda _: Write(crew.until(lambda: crew.sandbox) / "greeting.txt", "hello\n")
+
+
+def agent_processes(tmp):
+    def is_agents(process):
+        try:
+            return "GT_SPAWN_ID" in process.environ()
+        except psutil.Error:
+            return False
+
+    return list(filter(is_agents, processes_of(tmp / "home")))
+
+
+def test_a_task_goes_from_sling_to_a_pushed_commit_and_is_cleaned_up(crew, model, tmp):
+    model.script(write_greeting(crew), Run('git add -A && git commit -m "Greet"'), Run("gt done"))
+    slung = crew.sling("Add a greeting.")
+    crew.until_gone()
+
+    assert model.heard("Add a greeting.") == 1
+    assert git(crew.origin, "diff", "--name-only", "main", slung["branch"]) == "greeting.txt"
+    assert gt("task", "show", crew.task, "--json").json["status"] == "submitted"
+    assert not crew.sandbox.exists() and not agent_processes(tmp)
+    assert gt("salvage", "list", "--json").json == []
+    (cost,) = gt("costs", "--json").json["polecats"]
+    # Cleanup may come before the CLI has written down what its last reply cost.
+    assert cost["total"] in (110 * replies for replies in range(2, len(model.requests) + 1))
+
+
+def test_a_turn_that_ends_without_done_is_reminded_at_once_and_only_so_often(crew, model):
+    crew.set("witness.patrol_interval", "1h")
+    crew.sling()
+    crew.until(lambda: len(model.requests) == 3)
+
+    crew.set("witness.patrol_interval", "1s")
+    gt("nudge", "shop/witness", "context check")
+    crew.let_patrols_pass(5)
+    assert len(model.requests) == 3
+    assert sum(text.startswith("[gt] ") for text in model.requests[-1].heard) == 3
+
+
+def test_a_killed_agent_resumes_its_conversation(crew, model, tmp):
+    model.script(Run("echo the-first-life"), Hang())
+    crew.sling()
+    crew.until(lambda: model.finished)
+    model.otherwise = Hang()
+    asked = len(model.requests)
+
+    for process in agent_processes(tmp):
+        os.kill(process.pid, signal.SIGKILL)
+
+    crew.until(lambda: len(model.requests) > asked)
+    assert "the-first-life" in "".join(model.requests[-1].results)
+    crew.until_state("working")
+
+
+def test_help_waits_for_the_mayor_and_the_reply_reaches_the_agent(crew, model):
+    model.script(Run('gt escalate "Which database should I use?"'), Say("Waiting."))
+    crew.sling()
+    (help_mail,) = crew.until(lambda: [m for m in crew.mail() if m["subject"].startswith("HELP")])
+    crew.until(lambda: model.finished)
+    crew.let_patrols_pass(4)
+    assert (crew.status()["state"], len(model.requests)) == ("waiting", 2)
+
+    model.otherwise = Hang()
+    gt("mail", "reply", help_mail["id"], "-m", "Use the staging one.")
+
+    crew.until(lambda: model.heard("Use the staging one.") == 1)
+    crew.until_state("working")
+
+
+def test_a_handoff_gives_a_fresh_agent_the_task_the_note_and_the_files(crew, model):
+    model.script(write_greeting(crew), Run('gt handoff -m "Only the commit is left."'))
+    model.otherwise = Hang()
+    crew.sling("Add a greeting.")
+
+    crew.until(lambda: model.heard("Only the commit is left.") and not model.requests[-1].results)
+    assert model.heard("Add a greeting.") == 1
+    assert (crew.sandbox / "greeting.txt").read_text() == "hello\n"
+
+
+def test_a_full_context_brings_a_request_to_hand_off(crew, model):
+    crew.set(f"agents.{crew.cli}.context_window", "10000")
+    model.script(Say("Much was read.", tokens=9000))
+    model.otherwise = Say("Noted.", tokens=9000)
+    crew.sling()
+    crew.until(lambda: model.heard("gt handoff") == 2)
+
+
+def test_a_spent_token_budget_makes_it_wait(crew, model):
+    crew.set("polecat.token_budget", "5000")
+    model.otherwise = Say("Much was read.", tokens=6000)
+    crew.sling()
+    assert "token" in crew.until_state("waiting")["reason"]
+
+
+def test_a_nuke_leaves_no_process(crew, model, tmp):
+    crew.set("refinery.test_command", "sh detach.sh")
+    script = "setsid nohup sleep 9876 >/dev/null 2>&1 &\nsleep 9875\n"
+    model.script(lambda _: Write(crew.until(lambda: crew.sandbox) / "detach.sh", script))
+    model.script(Run("sh detach.sh"))
+    crew.sling()
+
+    def sleepers():
+        return [p for p in agent_processes(tmp) if p.name() == "sleep" and "987" in p.cmdline()[1]]
+
+    crew.until(lambda: len(sleepers()) == 2)
+    running = [*agent_processes(tmp), *psutil.Process(crew.status()["pid"]).children(True)]
+    gt("polecat", "nuke", NAME, "--force")
+
+    assert not agent_processes(tmp)
+    assert not [p for p in running if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]

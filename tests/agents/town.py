@@ -1,0 +1,76 @@
+"""A town with one rig and one polecat on a real CLI, driven only through `gt`."""
+
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+
+from tests.support.cli import gt
+from tests.support.repos import make_remote
+from tests.support.waiting import until
+
+NAME = "ash"
+# Long enough for a CLI to start on a busy machine.
+PATIENCE = 120
+
+
+class Crew:
+    def __init__(self, tmp, cli):
+        self.cli, self.origin = cli, make_remote(tmp / "origin.git")
+        self.sandbox = None
+        gt("install")
+        gt("rig", "add", "shop", self.origin)
+        self.set("witness.patrol_interval", "1s")
+        self.set("refinery.mode", "review")
+        self.set("refinery.verify", "skip")
+
+    def set(self, key, value):
+        gt("config", "set", key, value)
+
+    def sling(self, text="Add a greeting."):
+        slung = gt("sling", text, "--name", NAME, "--agent", self.cli, "--json").json
+        self.sandbox, self.task = Path(slung["clone_path"]), slung["issue"]
+        return slung
+
+    def status(self):
+        return gt("polecat", "status", NAME, "--json").json
+
+    def screen(self):
+        return gt("peek", NAME, expect=None).out
+
+    def nudge(self, text):
+        return gt("nudge", NAME, "-m", text, "--json").json["result"]
+
+    def mail(self):
+        return gt("mail", "inbox", "mayor", "--all", "--json").json
+
+    def type(self, *keys):
+        """As a person at its keyboard would."""
+        socket = gt("status", "--json").json["tmux"]["socket_path"]
+        target = f"={self.status()['session_name']}:"
+        subprocess.run(["tmux", "-S", socket, "send-keys", "-t", target, *keys], check=True)
+
+    def until(self, check):
+        with self._explained():
+            return until(check, PATIENCE, 0.2)
+
+    def until_state(self, state):
+        return self.until(lambda: (now := self.status())["state"] == state and now)
+
+    def until_gone(self):
+        self.until(lambda: not gt("polecat", "list", "--json").json)
+
+    def let_patrols_pass(self, count):
+        def patrols():
+            return gt("witness", "status", "--json").json["patrols"]
+
+        first = patrols()
+        self.until(lambda: patrols() >= first + count)
+
+    @contextmanager
+    def _explained(self):
+        try:
+            yield
+        except AssertionError:
+            print(self.screen(), gt("polecat", "status", NAME, expect=None).out)
+            print(gt("feed", expect=None).out)
+            raise
