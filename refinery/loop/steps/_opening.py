@@ -1,0 +1,116 @@
+"""Before the first round: approval, the worktree and the baseline."""
+
+import shutil
+
+from gastown._detect import detect_commands
+from gastown._errors import GtError
+from gastown._git import describe_commit
+from gastown._text import last_lines, one_line
+from refinery.loop._escalation import Trigger, escalation
+from refinery.loop._loop import Loop
+from refinery.loop._metrics import PASS_RATE, describe
+from refinery.loop._rules import Facts
+from refinery.loop._scope import unmatched
+from refinery.loop._state import Question, Step
+
+
+class CannotStart(GtError):
+    """The definition itself has to change, so there is nothing to resume."""
+
+
+def approve(loop: Loop) -> Step:
+    setup = loop.state.setup
+    commands = [f"Runs: {command}" for command in (setup.prepare, setup.run) if command]
+    text = [setup.definition.rstrip(), "", loop.state.scope.describe(), *commands, "Run this loop?"]
+    if loop.answer(Question("approve", "\n".join(text), ("yes", "no")))[0] == "no":
+        raise CannotStart("the loop was not approved, and nothing ran", f"Edit {setup.source}.")
+    return Step.BASELINE
+
+
+def baseline(loop: Loop) -> Step:
+    state, definition = loop.state, loop.definition
+    if not state.setup.one_shot:
+        start = describe_commit(loop.store.checkout, state.head)
+        loop.tell("start", f"Loop {state.id} starts from {start}, on {state.setup.branch}.")
+    loop.publish()
+    try:
+        make_worktree(loop)
+    except GtError as error:
+        raise CannotStart(error.message, error.hint) from error
+    first = state.baseline = state.previous = loop.measure()
+    program = (state.setup.run.split() or [""])[0]
+    absent = first.exit_code == 127 and program.isidentifier() and not shutil.which(program)
+    if absent and not state.setup.one_shot:
+        raise CannotStart(
+            f"cannot run `{one_line(state.setup.run)}`: {last_lines(first.output, 1)}",
+            "Give `run` a command that works here. A sentence needs `criteria`, not `metrics`.",
+        )
+    # What a build leaves in ignored folders is worth keeping between rounds.
+    caches = [path for path in loop.workspace.untracked(only_ignored=True) if path.endswith("/")]
+    loop.workspace.installed = state.installed = sorted({*loop.workspace.installed, *caches})
+    state.byproducts = loop.trees.changed(state.draft, loop.workspace.snapshot())[:1000]
+    state.checks = _green_project_tests(loop)
+    _report_baseline(loop)
+    rule = definition.exit
+    facts = Facts(first, state.before_previous, first)
+    # Green tests say nothing yet about a goal that they do not cover.
+    if rule and rule.decide and not rule.about_tests and rule.decide(facts):
+        loop.tell("exit", f"`{rule.text}` holds before any change.")
+        state.ending = "exit_met"
+        return Step.RECORD
+    return Step.BEGIN
+
+
+def make_worktree(loop: Loop) -> None:
+    state, workspace = loop.state, loop.workspace
+    workspace.installed = ()
+    workspace.create(state.head)
+    if command := state.setup.prepare:
+        outcome = loop.shell(command, loop.settings.polecat.setup_timeout)
+        if not outcome.ok and state.setup.one_shot:
+            loop.tell("setup", f"`{one_line(command)}` failed, so the tests may not run.")
+        elif not outcome.ok:
+            said = "it ran out of time" if outcome.timed_out else last_lines(outcome.output, 5)
+            raise GtError(
+                f"cannot set up the worktree with `{one_line(command)}`: {said}",
+                "Give the loop file a `setup` that works, or `setup: true` for none.",
+            )
+    workspace.installed = state.installed = [*workspace.untracked(), *(state.installed or ())]
+    workspace.restore(state.draft)
+
+
+def _green_project_tests(loop: Loop) -> list[str]:
+    """The project's tests, as the verifier's ground truth, where `run` is something else."""
+    state, definition = loop.state, loop.definition
+    if state.baseline.tests or not state.setup.run or state.setup.one_shot:
+        return []
+    if definition.verify_commit == definition.verify_forest == "skip":
+        return []
+    refinery = loop.settings.refinery
+    command = refinery.test_command or detect_commands(loop.store.checkout, state.head).test
+    if not command or command == state.setup.run:
+        return []
+    loop.workspace.restore(state.draft)
+    if loop.shell(command, loop.time_left(refinery.test_timeout)).ok:
+        loop.tell("check", f"`{command}` passes, so each keep must pass it too.")
+        return [command]
+    loop.tell("check", f"`{command}` fails before any change, so it is no check on this loop.")
+    return []
+
+
+def _report_baseline(loop: Loop) -> None:
+    state, first = loop.state, loop.state.baseline
+    text = f"Baseline: {describe(first) or 'nothing to measure'}"
+    if first.tests is None and PASS_RATE in first.values:
+        text += " (no test summary was printed, so the exit status counts as one test)"
+    loop.note("baseline", text, "" if first.ok else first.output, first.values)
+    if loop.definition.metrics and not state.setup.one_shot:
+        loop.screen.say(text)
+    causes = [f"{name} is missing at the start: {why}" for name, why in first.missing.items()]
+    if causes and first.output:
+        causes[-1] += f"; the run's last line is: {one_line(last_lines(first.output, 1), 200)}"
+    absent = unmatched(state.scope.modify, loop.trees.files(state.draft))
+    if absent and len(absent) == len(state.scope.modify):
+        causes.append(f"no file matches {', '.join(absent)} yet")
+    for cause in causes:
+        loop.escalate(escalation(0, 1, Trigger.MISSING_REFERENCE, cause))
