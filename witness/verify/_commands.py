@@ -103,7 +103,6 @@ def _request(subject: Subject, base: str | None, head: str | None, staged: bool)
         base=subject.base if base is None else base,
         head=head or subject.head,
         staged=staged,
-        agent=subject.agent,
         label=subject.label,
     )
 

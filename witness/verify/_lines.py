@@ -95,12 +95,13 @@ def _has_code(name: str, text: str, number: int) -> bool:
         lexer = None
     if not lexer or lexer.name == "Text only":
         return not re.match(r"#|//|/\*|<!--|; |-- ", line)
-    directives = {Comment.Preproc, Comment.PreprocFile, Comment.Hashbang}
+    directives = (Comment.Preproc, Comment.PreprocFile, Comment.Hashbang)
     at, code, has_comment = 1, "", False
     for kind, value in lexer.get_tokens(text):
         pieces = value.split("\n")
         if at <= number < at + len(pieces):
-            if kind in String.Doc or (kind in Comment and kind not in directives):
+            is_directive = any(kind is each for each in directives)
+            if kind in String.Doc or (kind in Comment and not is_directive):
                 has_comment = True
             else:
                 code += pieces[number - at].strip()

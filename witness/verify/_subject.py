@@ -22,7 +22,6 @@ class Subject:
     verdicts: Path
     base: str = "HEAD"
     head: str | None = None
-    agent: str = ""
     label: str = ""
     settings: Settings | None = None
     """None: those of the working directory."""
@@ -34,7 +33,7 @@ def find_subject(given: Sequence[str], transcript: str | None, polecat: str | No
     if not (given or transcript or polecat) and os.environ.get(SPAWN_MARKER):
         polecat = f"{os.environ.get('GT_RIG')}/{os.environ.get('GT_POLECAT')}"
     if polecat:
-        from witness.verify._intent import subject_of_polecat
+        from witness.verify._polecat_subject import subject_of_polecat
 
         subject = subject_of_polecat(find_town(), polecat)
         return replace(subject, turns=[*subject.turns, *given])
