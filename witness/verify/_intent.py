@@ -25,6 +25,7 @@ def turns_for_task(town: Town, task_id: str) -> list[str]:
     with reading(town) as db:
         task = db.need(Task, task_id)
         polecats = db.exec(select(Polecat).where(Polecat.task_id == task_id)).all()
+        # Notes to a retry or a rework are stored as nudges too.
         nudges = db.exec(
             select(Nudge).where(Nudge.task_id == task_id, Nudge.author == Author.PERSON)
         )
@@ -60,16 +61,13 @@ def _mailed(db: Db, polecat: Polecat) -> Iterator[Said]:
 
 
 def _typed(town: Town, polecat: Polecat) -> list[Said]:
-    files = [
-        *map(Path, polecat.transcripts),
-        *polecat_transcripts(town.spawn_dir(polecat.id) / "agent"),
-    ]
+    files = polecat_transcripts(town.spawn_dir(polecat.id) / "agent")
     return [(turn.at or polecat.created_at, turn.text) for turn in _persons_turns(files)]
 
 
 def _persons_turns(transcripts: Sequence[Path]) -> list[Turn]:
     conversation = []
-    for file in dict.fromkeys(transcripts):
+    for file in transcripts:
         with suppress(GtError):  # Agent CLIs delete their old transcripts.
             conversation += read_turns(file)
     return [turn for turn in own_words(conversation) if turn.text]

@@ -95,12 +95,11 @@ def _has_code(name: str, text: str, number: int) -> bool:
         lexer = None
     if not lexer or lexer.name == "Text only":
         return not re.match(r"#|//|/\*|<!--|; |-- ", line)
-    directives = (Comment.Preproc, Comment.PreprocFile, Comment.Hashbang)
     at, code, has_comment = 1, "", False
     for kind, value in lexer.get_tokens(text):
         pieces = value.split("\n")
         if at <= number < at + len(pieces):
-            is_directive = any(kind is each for each in directives)
+            is_directive = kind[-1:] in (("Preproc",), ("PreprocFile",), ("Hashbang",))
             if kind in String.Doc or (kind in Comment and not is_directive):
                 has_comment = True
             else:
