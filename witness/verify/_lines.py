@@ -83,6 +83,7 @@ def _python_has_code(text: str, number: int) -> bool | None:
 def _has_code(name: str, text: str, number: int) -> bool:
     from pygments.lexers import get_lexer_for_filename
     from pygments.token import Comment, String
+    from pygments.token import is_token_subtype as is_a
     from pygments.util import ClassNotFound
 
     line = lines_of(text)[number - 1].strip()
@@ -95,12 +96,13 @@ def _has_code(name: str, text: str, number: int) -> bool:
         lexer = None
     if not lexer or lexer.name == "Text only":
         return not re.match(r"#|//|/\*|<!--|; |-- ", line)
+    directives = (Comment.Preproc, Comment.PreprocFile, Comment.Hashbang)
     at, code, has_comment = 1, "", False
     for kind, value in lexer.get_tokens(text):
         pieces = value.split("\n")
         if at <= number < at + len(pieces):
-            is_directive = kind[-1:] in (("Preproc",), ("PreprocFile",), ("Hashbang",))
-            if kind in String.Doc or (kind in Comment and not is_directive):
+            is_directive = any(kind is each for each in directives)
+            if is_a(kind, String.Doc) or (is_a(kind, Comment) and not is_directive):
                 has_comment = True
             else:
                 code += pieces[number - at].strip()
