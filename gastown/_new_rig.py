@@ -137,7 +137,17 @@ def _clone(town: Town, name: str, url: str, local: bool, branch: str | None) -> 
     rig = Rig(name=name, url=url, local=local, branch=_target(url, listing.text, branches, branch))
     repo = town.repo(name)
     hashing = "sha1" if len(branches[rig.branch]) == 40 else "sha256"
-    git(town.root, "init", "--quiet", "--bare", f"--object-format={hashing}", repo)
+    # Salvage reads reflogs and half-done operations as files, which a reftable would not have.
+    as_files = {"GIT_DEFAULT_REF_FORMAT": "files"}
+    git(
+        town.root,
+        "init",
+        "--quiet",
+        "--bare",
+        f"--object-format={hashing}",
+        repo,
+        extra_env=as_files,
+    )
     git(repo, "remote", "add", "--", "origin", url)
     git(repo, "config", "core.logAllRefUpdates", "true")
     if local:

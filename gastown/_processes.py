@@ -79,10 +79,12 @@ class Sweep:
     def __init__(self) -> None:
         self._children: dict[int, list[int]] = defaultdict(list)
         self._processes: dict[int, psutil.Process] = {}
-        for process in psutil.process_iter():
+        # Not process_iter(), whose objects are shared between threads and outlive their pids.
+        for pid in psutil.pids():
             with suppress(psutil.Error):
-                self._children[process.ppid()].append(process.pid)
-                self._processes[process.pid] = process
+                process = psutil.Process(pid)
+                self._children[process.ppid()].append(pid)
+                self._processes[pid] = process
 
     def tree(self, roots: Iterable[int]) -> set[int]:
         found: set[int] = set()
@@ -93,6 +95,12 @@ class Sweep:
                 found.add(pid)
                 pending += self._children.get(pid, ())
         return found
+
+    def is_running(self, pid: int) -> bool:
+        """psutil's own `is_running` is true of a defunct process too."""
+        with suppress(KeyError, psutil.Error):
+            return self._processes[pid].status() != psutil.STATUS_ZOMBIE
+        return False
 
     def usage(self, root: int, *, memory: bool) -> TreeUsage:
         cpu, runnable, resident = 0.0, False, 0

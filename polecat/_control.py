@@ -5,8 +5,9 @@ from gastown._events import record
 from gastown._store.session import writing
 from gastown._store.tables.polecats import Phase, Polecat, Task, TaskStatus
 from gastown._town import Town
+from polecat._fate import Fate
 from polecat._nuke import nuke
-from polecat._removal import Fate, condemn
+from polecat._removal import condemn
 from polecat._requests import withdraw_requests
 from polecat._roster import polecat_on
 from polecat._task_files import clear_ended_tasks

@@ -23,8 +23,9 @@ from gastown._store.tables.rigs import Rig
 from gastown._tmux.client import capture_history, capture_screens
 from gastown._town import Town
 from polecat._claim import Claim, claim, startable_tasks
+from polecat._fate import Fate
 from polecat._launch import Launch, first_screen_file, launch, plan_launch, polecat_environment
-from polecat._removal import Fate, remove_polecat
+from polecat._removal import remove_polecat
 from polecat._roster import pane_of, process_of, sandbox_of
 from polecat._salvage.restore import restore_into
 from polecat._salvage.store import exists

@@ -149,6 +149,8 @@ def _check_committed(sandbox: Path) -> None:
             "Commit them, or remove those that do not belong, then run `gt done` again.",
         )
     admin = Path(git(sandbox, "rev-parse", "--absolute-git-dir"))
+    if (admin / "BISECT_LOG").exists():
+        raise GtError("cannot finish: a bisect is half done", "Run `git bisect reset` first.")
     for marker, operation in _HALF_DONE.items():
         if (admin / marker).exists():
             raise GtError(

@@ -13,8 +13,8 @@ from gastown._store.tables.polecats import Phase, Polecat, Task, TaskStatus
 from gastown._store.tables.queue import MergeRequest, RequestStatus
 from gastown._store.tables.rigs import Rig
 from gastown._town import Town
+from polecat._fate import Fate
 from polecat._nuke import nuke
-from polecat._removal import Fate
 from polecat._requests import open_requests
 from polecat._roster import live_polecats
 from polecat._salvage_records import expire_salvage

@@ -7,8 +7,9 @@ from gastown._processes import end_processes
 from gastown._store.session import writing
 from gastown._store.tables.polecats import Polecat
 from gastown._town import Town
+from polecat._fate import Fate
 from polecat._outside import leave_to_outside, runs_inside
-from polecat._removal import Fate, condemn, remove_polecat
+from polecat._removal import condemn, remove_polecat
 from polecat._roster import holding, marker_of, sandbox_of
 from polecat._salvage.state import GitState, git_state
 

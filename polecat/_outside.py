@@ -9,8 +9,9 @@ from gastown._settings.load import last_good_settings
 from gastown._store.session import reading
 from gastown._store.tables.polecats import Phase, Polecat
 from gastown._town import Town
+from polecat._fate import Fate
 from polecat._launch import launch
-from polecat._removal import Fate, remove_polecat
+from polecat._removal import remove_polecat
 from polecat._roster import holding, marker_of, process_of
 
 

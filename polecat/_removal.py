@@ -27,8 +27,7 @@ from gastown._store.tables.polecats import Phase, Polecat, Salvage, Task, WatchR
 from gastown._store.tables.rigs import Rig
 from gastown._text import storable
 from gastown._town import Town
-from polecat._fate import Fate as Fate
-from polecat._fate import settle_task
+from polecat._fate import Fate, settle_task
 from polecat._launch import polecat_environment, stop_agent
 from polecat._nudges import drop_nudges
 from polecat._requests import announce_request
@@ -63,7 +62,9 @@ def remove_polecat(town: Town, polecat: Polecat, fate: Fate, reason: str) -> Pol
     try:
         screen = stop_agent(town, polecat)
         # Before its first launch a sandbox holds nothing that is not somewhere else too.
-        if polecat.launches and not polecat.salvaged:
+        if polecat.launches and (
+            not polecat.salvaged or os.path.lexists(sandbox_of(town, polecat))
+        ):
             polecat = _salvage(town, polecat, settings, screen)
         _tear_down(town, polecat, settings)
         _delete(town, polecat)
@@ -85,17 +86,16 @@ def _salvage(town: Town, polecat: Polecat, settings: Settings, screen: str) -> P
         pin(repo, f"start/{polecat.task_id}", pushed)
     with writing(town) as db:
         polecat, task = db.need(Polecat, polecat.id), db.need(Task, polecat.task_id)
+        if not polecat.salvaged:
+            record(db, "stopped", "its processes and session were ended", polecat, screen=screen)
+            if saved.dropped:
+                record(db, "left_out", f"not salvaged: {', '.join(saved.dropped[:50])}", polecat)
         polecat.salvaged = True
         task.start_commit = pushed or task.start_commit
-        record(db, "stopped", "its processes and session were ended", polecat, screen=screen)
-        if saved.dropped:
-            record(db, "left_out", f"not salvaged: {', '.join(saved.dropped[:50])}", polecat)
         if saved.kept:
             _record_salvage(db, polecat, saved)
-        else:
-            polecat.salvage_id = None
         if polecat.exit != "COMPLETED" and (pushed or not saved.state.clean):
-            task.salvage_id = polecat.salvage_id
+            task.salvage_id = salvage_id if saved.kept else None
     return polecat
 
 
@@ -109,7 +109,10 @@ def _record_salvage(db: Db, polecat: Polecat, saved: Saved) -> None:
         summary=storable(saved.summary),
         size=saved.size,
     )
-    db.add(salvage)
+    is_repeat = db.get(Salvage, salvage.id) is not None
+    db.merge(salvage)
+    if is_repeat:
+        return
     if not saved.state.clean:
         _open_wisp(db, polecat, "; ".join(saved.state.problems))
     record(db, "salvaged", f"{salvage.id} keeps {salvage.summary}", polecat, salvage=salvage.id)
@@ -160,7 +163,7 @@ def _finish(town: Town, polecat: Polecat, settings: Settings) -> Polecat:
         polecat = db.need(Polecat, polecat.id)
         polecat.phase, polecat.removed_at, polecat.pid = Phase.REMOVED, time.time(), None
         polecat.tokens = asdict(tokens) if tokens else {}
-        polecat.salvage_id = polecat.salvage_id if polecat.salvaged else None
+        polecat.salvage_id = polecat.salvage_id if db.get(Salvage, polecat.salvage_id) else None
         if wisp := db.get(Wisp, polecat.id):
             wisp.closed_at = polecat.removed_at
             record(db, "wisp_closed", "its cleanup has ended", polecat)
@@ -191,13 +194,10 @@ def _open_wisp(db: Db, polecat: Polecat, reason: str) -> Wisp:
 def _report_failure(town: Town, polecat: Polecat, error: Exception) -> GtError:
     cause = error.message if isinstance(error, GtError) else str(error)
     sandbox, retry = sandbox_of(town, polecat), f"gt polecat nuke {polecat.address} --force"
-    stays = os.path.lexists(sandbox)
-    kept = f"Its sandbox stays at {sandbox}." if stays else "Its work is saved."
+    kept = f"Its sandbox stays at {sandbox}." if os.path.lexists(sandbox) else "Its work is saved."
     with suppress(Exception), writing(town) as db:  # The disk may be full for this too.
         row = db.need(Polecat, polecat.id)
         row.removal_failures += 1
-        if row.salvaged and stays:  # Someone may work in it before the next try.
-            row.salvaged, row.salvage_id = False, new_id("sv")
         _open_wisp(db, row, row.removal_reason).last_error = storable(cause)
         subject = f"RECOVERY_NEEDED {row.address}"
         fault = Fault(f"polecat:{row.id}:removal", subject, f"{cause}\n{kept}", retry)

@@ -4,16 +4,15 @@ import os
 from dataclasses import dataclass, field
 
 from gastown._daemon.control import refuse_parked
-from gastown._environment import Author, caller, inheritable
+from gastown._environment import SPAWN_MARKER, Author, caller, inheritable
 from gastown._errors import GtError
 from gastown._events import record
 from gastown._files import remove_tree
-from gastown._mail.post import MAYOR
 from gastown._repo import pin
 from gastown._settings.schema import Settings
 from gastown._store.session import Db, reading
 from gastown._store.tables import new_id
-from gastown._store.tables.polecats import Nudge, Task, TaskStatus
+from gastown._store.tables.polecats import Task, TaskStatus
 from gastown._store.tables.rigs import Rig
 from gastown._text import one_line
 from gastown._town import Town, check_name
@@ -22,8 +21,7 @@ from polecat._dispatch import Spawned, dispatch
 from polecat._roster import polecat_named, polecat_on
 from polecat._start_point import choose_base, persons_checkout, what_is_missing
 from polecat._task_files import task_file, write_task_files
-from polecat._tasks import TASK_PREFIX, find_task, set_status
-from polecat.agents._protocol import Delivery
+from polecat._tasks import TASK_PREFIX, add_note, find_task, set_status
 from polecat.agents._registry import choose_agent
 
 
@@ -63,6 +61,7 @@ def draft_task(town: Town, rig: Rig, text: str, agent: str, order: Order, base: 
         rig=rig.name,
         text=text,
         author=caller(),
+        transcript=_callers_transcript(),
         agent=agent,
         base=base,
         no_merge=order.no_merge,
@@ -126,7 +125,7 @@ def sling_again(
         if fresh:
             task.salvage_id, task.start_commit, task.note = None, None, ""
         if note:
-            _add_note(db, task, note)
+            add_note(db, task, "The task was retried with this note", note)
         if task.status != TaskStatus.QUEUED:
             set_status(db, task, TaskStatus.QUEUED, "it was retried")
         write_task_files(town, task, inheritable())
@@ -157,19 +156,13 @@ def _still_awaited(db: Db, task: Task) -> str | None:
     return None if given_up else task.after
 
 
-def _add_note(db: Db, task: Task, note: str) -> None:
-    task.note = f"{task.note}\n\nThe task was retried with this note: {note}".strip()
-    if caller() == Author.PERSON:  # Kept as a nudge too: it is part of what the person asked for.
-        db.add(
-            Nudge(
-                spawn_id="",
-                task_id=task.id,
-                sender=MAYOR,
-                author=Author.PERSON,
-                status=Delivery.DELIVERED,
-                text=note,
-            )
-        )
+def _callers_transcript() -> str | None:
+    if caller() == Author.PERSON or SPAWN_MARKER in os.environ:
+        return None
+    from polecat.agents._turns import transcript_of_caller
+
+    path = transcript_of_caller(os.environ)
+    return str(path) if path else None
 
 
 def _check_name_is_free(db: Db, rig: str, name: str | None) -> None:

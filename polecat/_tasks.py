@@ -7,8 +7,9 @@ from gastown._alerts import Fault, raise_alert, resolve_alerts
 from gastown._durations import rfc3339
 from gastown._errors import GtError
 from gastown._events import record
+from gastown._mail.post import this_sender
 from gastown._store.session import Db
-from gastown._store.tables.polecats import Task
+from gastown._store.tables.polecats import Nudge, Task
 from gastown._store.tables.polecats import TaskStatus as Status
 from gastown._text import one_line, storable
 
@@ -68,6 +69,22 @@ def try_again(db: Db, task: Task, reason: str, max_attempts: int) -> bool:
         return False
     set_status(db, task, Status.QUEUED, f"attempt {task.attempts} ended: {reason}")
     return True
+
+
+def add_note(db: Db, task: Task, lead: str, note: str) -> None:
+    """For the next polecat. It is kept as a nudge too, which records whose words they are."""
+    task.note = f"{task.note}\n\n{lead}: {note}".strip()
+    sender = this_sender()
+    db.add(
+        Nudge(
+            spawn_id="",
+            task_id=task.id,
+            sender=sender.address,
+            author=sender.author,
+            status="delivered",
+            text=note,
+        )
+    )
 
 
 def task_json(task: Task) -> dict[str, object]:

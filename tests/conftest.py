@@ -1,5 +1,7 @@
 import os
+import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from unittest import mock
 
@@ -30,4 +32,21 @@ def tmp(monkeypatch):
     with mock.patch.dict(os.environ, private_environment(folder), clear=True):
         yield folder
     end_processes_of(folder / "home")
+    if store := sys.modules.get("gastown._store.session"):
+        store.close_databases()
     remove_tree(folder)
+
+
+@pytest.fixture
+def town(tmp):
+    """A town with the rig `shop`. Its events and logs are shown if the test fails."""
+    from tests.support.town import TestTown
+
+    made = TestTown(tmp)
+    yield made
+    with suppress(Exception):
+        print(made.timeline())
+    for errors in made.town.logs.glob("*"):
+        text = errors.read_text()
+        if "Traceback" in text:
+            print(errors.name, text[text.index("Traceback") :][:4000])

@@ -3,6 +3,7 @@
 import os
 import signal
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 
 from gastown._clock import poll
 from gastown._daemon.identity import DEACON, Daemon, daemons_of
@@ -34,18 +35,26 @@ def set_wish(db: Db, daemons: Sequence[Daemon], wish: Wish) -> None:
         # `witness stop` after `gt down` must not make it one that the Deacon may revive.
         if not (wish == Wish.STOPPED and row.wish == Wish.DOWN):
             row.wish = wish
-        row.quick_restarts = 0
         db.add(row)
+
+
+def starting(town: Town, daemon: Daemon) -> AbstractContextManager[None]:
+    """The lock under which a daemon is found missing and launched."""
+    return locked(town.lock_file(f"{daemon.address}.start"), wait=_START_TIMEOUT, what=daemon.title)
+
+
+def launch_locked(town: Town, daemon: Daemon) -> None:
+    errors = daemon.log_file(town).with_suffix(".err")
+    new = start_detached(town, errors, "gastown._daemon.entry", str(town.root), daemon.address)
+    poll(lambda: daemon.process(town) or not (new and new.is_alive()), _START_TIMEOUT, 0.005)
 
 
 def launch(town: Town, daemon: Daemon) -> bool:
     """Start its process unless one runs. Returns whether this call started it."""
-    with locked(town.lock_file(f"{daemon.address}.start"), wait=_START_TIMEOUT, what=daemon.title):
+    with starting(town, daemon):
         if daemon.process(town):
             return False
-        errors = daemon.log_file(town).with_suffix(".err")
-        new = start_detached(town, errors, "gastown._daemon.entry", str(town.root), daemon.address)
-        poll(lambda: daemon.process(town) or not (new and new.is_alive()), _START_TIMEOUT, 0.005)
+        launch_locked(town, daemon)
         return True
 
 

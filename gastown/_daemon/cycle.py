@@ -4,12 +4,14 @@ import logging
 import os
 import resource
 import time
+from dataclasses import replace
 
 from gastown._alerts import Fault, set_alert
 from gastown._clock import Watch, back_off
 from gastown._daemon.control import daemon_record
 from gastown._daemon.identity import Daemon
-from gastown._daemon.work import Plan, Turn, Work, Workers
+from gastown._daemon.revive import STABLE_AFTER, note_stable
+from gastown._daemon.work import Plan, Turn, Work, Workers, soonest
 from gastown._errors import GtError
 from gastown._events import record
 from gastown._notify import notify_soon
@@ -31,6 +33,7 @@ class Cycler:
         self._town, self._daemon, self._work = town, daemon, work
         self._watch, self._workers = watch, workers
         self._failures = 0
+        self._born = time.monotonic()
         self.interval = daemon.interval(last_good_settings(town, daemon.rig)[0])
 
     def register(self) -> bool:
@@ -75,6 +78,8 @@ class Cycler:
         notify_soon(self._town, self._workers)
         with writing(self._town) as db:
             row = daemon_record(db, self._daemon)
+            if row.quick_restarts and time.monotonic() - self._born > STABLE_AFTER:
+                note_stable(db, self._daemon)
             row.patrols += 1
             row.last_patrol_at = time.time()
             row.last_patrol = {
@@ -82,6 +87,8 @@ class Cycler:
                 "cpu_ms": round((_cpu_seconds() - cpu) * 1000, 1),
                 "subprocesses": subprocesses_started() - started,
             }
+        if row.quick_restarts:
+            return replace(plan, again_in=soonest(plan.again_in, STABLE_AFTER))
         return plan
 
     def _report_broken_settings(self, broken: bool) -> None:

@@ -16,8 +16,8 @@ def become(town: Town, daemon: Daemon) -> None:
     """Be this daemon until told to stop. Raises Busy if another process is."""
     # Before the slow imports, so that a second start costs little and the first shows at once.
     lock = take_lock(daemon.lock_file(town), wait=0.1, what=daemon.title)
-    os.ftruncate(lock, 0)
-    os.write(lock, str(identify(os.getpid())).encode())
+    # Cut only afterwards, so that a daemon that restarts in place is never seen missing.
+    os.ftruncate(lock, os.write(lock, str(identify(os.getpid())).encode()))
 
     from gastown._daemon.shell import serve
 

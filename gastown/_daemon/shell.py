@@ -17,16 +17,18 @@ from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
 from gastown._clock import Watch, poll
 from gastown._daemon import upgrade
-from gastown._daemon.control import STOP_GRACE
+from gastown._daemon.control import STOP_GRACE, set_wish
 from gastown._daemon.cycle import Cycler
 from gastown._daemon.exits import ExitWatcher
 from gastown._daemon.identity import Daemon
 from gastown._daemon.wake import PATROL_NOW, listen, wake
-from gastown._daemon.work import Work, Workers
+from gastown._daemon.work import Closing, Work, Workers
 from gastown._events import act_as
 from gastown._files import private_dir, stamp
 from gastown._settings.load import settings_files
 from gastown._store.connection import NewerFormat
+from gastown._store.session import writing
+from gastown._store.tables.rigs import Wish
 from gastown._town import Town
 
 _log = logging.getLogger("gt")
@@ -44,6 +46,7 @@ class _Shell:
         self.workers = Workers(self._request_cycle)
         self.cycler = Cycler(town, daemon, work, self._watch, self.workers)
         self.outdated = False
+        self.interrupted = False
         self._code = upgrade.installed_code()
         self._scheduled = True
         self._last_scheduled = time.monotonic()
@@ -58,7 +61,7 @@ class _Shell:
             tasks.start_soon(self._listen)
             tasks.start_soon(self._tick, tasks.cancel_scope)
             with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
-                await anext(signals)
+                self.interrupted = await anext(signals) == signal.SIGINT
             tasks.cancel_scope.cancel()
 
     def _patrol_now(self) -> None:
@@ -149,6 +152,11 @@ def serve(town: Town, daemon: Daemon, work: Work) -> None:
     shell = _Shell(town, daemon, work)
     if shell.cycler.register():
         anyio.run(shell.run)
+    if shell.interrupted:  # By Ctrl-C, so on purpose: nobody is to bring it back.
+        with writing(town) as db:
+            set_wish(db, [daemon], Wish.STOPPED)
+    if isinstance(work, Closing):
+        work.close()
     poll(lambda: not shell.workers.running(), STOP_GRACE)
     if shell.outdated:
         _log.info("restarting on newly installed code")

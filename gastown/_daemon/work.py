@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from gastown._clock import Watch
 from gastown._errors import GtError
@@ -79,6 +79,12 @@ class Plan:
 class Work(Protocol):
     def cycle(self, turn: Turn) -> Plan:
         """Read the world and act, leaving whatever is slow to `turn.workers`."""
+
+
+@runtime_checkable
+class Closing(Protocol):
+    def close(self) -> None:
+        """For `Work` that has processes of its own to end when the daemon stops."""
 
 
 def soonest(*delays: float | None) -> float | None:

@@ -1,5 +1,6 @@
 """Changes a setting in its file, keeping the person's comments and layout."""
 
+import os
 import tomllib
 from collections.abc import MutableMapping
 from contextlib import suppress
@@ -9,6 +10,7 @@ from typing import Any
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
+from gastown._environment import SPAWN_MARKER
 from gastown._errors import GtError
 from gastown._files import locked, write_atomically
 from gastown._settings.load import (
@@ -56,6 +58,8 @@ def _parse(path: Path) -> tomlkit.TOMLDocument:
 
 
 def _rewrite(town: Town, rig: str | None, key: str, value: object) -> None:
+    if SPAWN_MARKER in os.environ:  # Settings hold the gates that judge a polecat's work.
+        raise GtError("cannot change a setting from a polecat", "Ask with `gt escalate`.")
     path = settings_files(town, rig)[-1]
     with locked(town.lock_file("settings"), wait=30, what=str(path)):
         document = _parse(path)

@@ -72,7 +72,11 @@ def capture_screens(town: Town, panes: Sequence[Pane]) -> dict[str, str]:
     if not panes:
         return {}
     boundary = os.urandom(8).hex()
-    script = "".join(f"capture-pane -p -t {pane.id}\ndisplay -p {boundary}\n" for pane in panes)
+    # tmux scrolls a dead pane by one row to make room for its notice.
+    script = "".join(
+        f"capture-pane -p{' -S -1' * pane.dead} -t {pane.id}\ndisplay -p {boundary}\n"
+        for pane in panes
+    )
     output = tmux(town, "source-file", "-", stdin=script).stdout.decode(errors="replace")
     screens = output.split(f"{boundary}\n")[:-1]
     if len(screens) != len(panes):

@@ -13,6 +13,7 @@ _FIELDS = (
     "#{pane_dead}",
     "#{pane_dead_status}",
     "#{pane_dead_signal}",
+    "#{pane_dead_time}",
     "#{window_activity}",
     "#{?session_attached,#{session_activity},}",
     CURSOR,
@@ -51,14 +52,16 @@ class Pane(NamedTuple):
     tag: str
     """Which launch started it. Empty for a pane that a person opened."""
     title: str
+    died_at: float | None = None
+    """Known from tmux 3.3 on."""
 
 
 def parse_pane(line: str) -> Pane | None:
     fields = line.split(_SEPARATOR, len(_FIELDS) - 1)
     if len(fields) < len(_FIELDS):
         return None
-    pane, session, server, pid, dead, status, signal, output, key = fields[:9]
-    cursor, touched, width, height, tty, command, title = fields[9:]
+    pane, session, server, pid, dead, status, signal, died, output, key = fields[:10]
+    cursor, touched, width, height, tty, command, title = fields[10:]
     history, cursor_y, cursor_x = map(int, cursor.split(","))
     return Pane(
         id=pane,
@@ -78,4 +81,5 @@ def parse_pane(line: str) -> Pane | None:
         tty=tty,
         tag=command.partition(TAG_PREFIX)[2].rstrip("\"'"),
         title=title,
+        died_at=float(died) if died else None,
     )

@@ -13,10 +13,10 @@ from gastown._settings.load import load_settings
 from gastown._store.session import reading
 from gastown._store.tables.polecats import Phase, Polecat
 from gastown._town import Town, find_town
+from polecat._fate import Fate
 from polecat._gc import collect
 from polecat._nuke import nuke, refuse_unsaved, state_of
 from polecat._outside import runs_inside
-from polecat._removal import Fate
 from polecat._roster import find_polecat, live_polecats
 
 
@@ -67,7 +67,7 @@ def nuke_and_report(
             "name": polecat.name,
             "issue": polecat.task_id,
             "removed": polecat.phase == Phase.REMOVED,
-            "salvage": polecat.salvage_id if polecat.salvaged else None,
+            "salvage": polecat.salvage_id if polecat.phase == Phase.REMOVED else None,
         }
         for polecat in results
     ]

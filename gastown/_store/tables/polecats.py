@@ -27,6 +27,8 @@ class Task(SQLModel, table=True):
     rig: str
     status: str = TaskStatus.QUEUED
     author: str
+    transcript: str | None = None
+    """Of the person's own agent, if that slung it. Their words are in there."""
     agent: str
     attempts: int = 0
     wanted_name: str | None = None

@@ -1,0 +1,50 @@
+"""The Deacon, as a daemon."""
+
+import time
+
+from deacon._history import expire_history
+from deacon._recover import recover_tasks
+from deacon._supervise import Supervisor
+from gastown._daemon.identity import Daemon, daemon_at
+from gastown._daemon.work import Plan, Turn, Work
+from gastown._errors import GtError
+from gastown._events import record
+from gastown._mail.office import handle_mail
+from gastown._mail.post import DEACON, MAYOR, Letter
+from gastown._mail.protocol import Message
+from gastown._store.session import Db
+from gastown._store.tables.polecats import Task
+from gastown._text import one_line
+from gastown._town import Town
+
+_ESCALATIONS = ("UNRESPONSIVE", "RECOVERED_BEAD", "RECOVERY_NEEDED")
+
+
+class _Deacon:
+    def __init__(self, town: Town) -> None:
+        self._town = town
+        self._supervisor = Supervisor(town)
+
+    def cycle(self, turn: Turn) -> Plan:
+        handle_mail(self._town, DEACON, dict.fromkeys(_ESCALATIONS, self._take_escalation))
+        plan = self._supervisor.check(turn)
+        recover_tasks(self._town)
+        if turn.scheduled:
+            before = time.time() - turn.settings.deacon.history_retention
+            turn.workers.start("history", lambda: expire_history(self._town, before))
+        return plan
+
+    def _take_escalation(self, db: Db, letter: Letter, message: Message) -> None:
+        """What is to be done for a polecat follows from the database, not from the message."""
+        if message.kind == "UNRESPONSIVE" and (daemon := daemon_at(message.argument)):
+            if letter.sender not in (MAYOR, f"{daemon.rig}/witness"):
+                raise GtError(f"{letter.sender} cannot have {daemon.address} restarted")
+            process = daemon.process(self._town)
+            if process and message.field("Pid") in ("", str(process.pid)):  # Not its successor.
+                self._supervisor.accused.add(daemon)
+        reason = f"{letter.sender} reports {one_line(letter.subject)}"
+        record(db, "escalation_taken", reason, db.get(Task, message.field("Issue")))
+
+
+def make_work(town: Town, daemon: Daemon) -> Work:
+    return _Deacon(town)

@@ -1,0 +1,119 @@
+"""Keeps each rig's daemons alive and patrolling."""
+
+import time
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import partial
+
+from sqlmodel import select
+
+from gastown._daemon import control
+from gastown._daemon.identity import Daemon, daemons_of
+from gastown._daemon.revive import revive
+from gastown._daemon.work import Plan, Turn, soonest
+from gastown._durations import roughly
+from gastown._processes import ProcessId
+from gastown._settings.load import last_good_settings
+from gastown._store.session import Db, reading, writing
+from gastown._store.tables.polecats import Task, TaskStatus
+from gastown._store.tables.rigs import DaemonRecord, Rig, Wish
+from gastown._town import Town
+from polecat._roster import live_polecats
+
+# However short the patrols, a loaded machine needs this long for one, and longer for a start.
+_LEAST_PATIENCE, _LEAST_PATIENCE_AT_START = 6.0, 20.0
+
+
+class Remedy(Enum):
+    NONE = auto()
+    START = auto()
+    RESTART = auto()
+
+
+def remedy_for_absent(daemon: Daemon, wish: str | None, scheduled: bool, has_work: bool) -> Remedy:
+    """`wish` is None for a daemon that has never run."""
+    if wish == Wish.UP:
+        return Remedy.RESTART
+    revivable = wish == Wish.STOPPED and daemon.role == "witness" and has_work
+    return Remedy.START if scheduled and (wish is None or revivable) else Remedy.NONE
+
+
+def patience(interval: float, missed_patrols: int, has_patrolled: bool) -> float:
+    """For how long a daemon may finish no patrol."""
+    least = _LEAST_PATIENCE if has_patrolled else _LEAST_PATIENCE_AT_START
+    return max(least, interval * missed_patrols + 2)
+
+
+@dataclass(frozen=True)
+class _Pulse:
+    process: ProcessId
+    patrols: int
+    since: float
+    """When this Deacon first saw that count. A predecessor's heartbeat is never consulted."""
+
+
+class Supervisor:
+    def __init__(self, town: Town) -> None:
+        self._town = town
+        self._pulses: dict[Daemon, _Pulse] = {}
+        self.accused: set[Daemon] = set()
+        """Reported as stuck by a Witness, though they may still patrol."""
+
+    def check(self, turn: Turn) -> Plan:
+        with reading(self._town) as db:
+            rigs = db.exec(select(Rig)).all()
+            records = {row.address: row for row in db.exec(select(DaemonRecord))}
+        due, processes = [], set()
+        for daemon in (each for rig in rigs if not rig.parked for each in daemons_of(rig.name)):
+            row = records.get(daemon.address)
+            if process := daemon.process(self._town):
+                processes.add(process)
+                due.append(self._check_pulse(daemon, process, row, turn))
+            else:
+                self._check_absent(daemon, row, turn)
+        self.accused.clear()
+        return Plan(soonest(*due), frozenset(processes))
+
+    def _check_absent(self, daemon: Daemon, row: DaemonRecord | None, turn: Turn) -> None:
+        with reading(self._town) as db:
+            has_work = turn.scheduled and _has_work(db, str(daemon.rig))
+        remedy = remedy_for_absent(daemon, row.wish if row else None, turn.scheduled, has_work)
+        if remedy == Remedy.RESTART:
+            turn.workers.start(daemon.address, lambda: revive(self._town, daemon, "it had died"))
+        elif remedy == Remedy.START:
+            turn.workers.start(daemon.address, partial(self._start, daemon))
+
+    def _check_pulse(
+        self, daemon: Daemon, process: ProcessId, row: DaemonRecord | None, turn: Turn
+    ) -> float | None:
+        """Returns the seconds until it would count as frozen."""
+        patrols = row.patrols if row and row.pid == process.pid else 0
+        pulse = self._pulses.get(daemon)
+        if not pulse or (pulse.process, pulse.patrols) != (process, patrols):
+            pulse = self._pulses[daemon] = _Pulse(process, patrols, time.monotonic())
+        settings, _ = last_good_settings(self._town, daemon.rig)
+        allowed = patience(daemon.interval(settings), settings.deacon.missed_patrols, patrols > 0)
+        silent = turn.watch.seen_since(pulse.since)
+        if silent < allowed and daemon not in self.accused:
+            return allowed - silent
+        frozen = f"it finished no patrol in {roughly(silent)}"
+        reason = frozen if silent >= allowed else "its Witness found it stuck"
+        turn.workers.start(daemon.address, partial(self._replace, daemon, process, reason))
+        return None
+
+    def _replace(self, daemon: Daemon, process: ProcessId, reason: str) -> float | None:
+        control.end_daemons([process], grace=0)
+        return revive(self._town, daemon, reason)
+
+    def _start(self, daemon: Daemon) -> float | None:
+        with writing(self._town) as db:
+            if control.daemon_record(db, daemon).wish == Wish.DOWN:  # `gt down` got in first.
+                return None
+            control.set_wish(db, [daemon], Wish.UP)
+        control.launch(self._town, daemon)
+        return 0.0
+
+
+def _has_work(db: Db, rig: str) -> bool:
+    queued = select(Task.id).where(Task.status == TaskStatus.QUEUED, Task.rig == rig)
+    return bool(live_polecats(db, rig) or db.exec(queued).first())

@@ -1,0 +1,68 @@
+"""`gt witness`."""
+
+import click
+
+from gastown._cli.options import dry_run_option, rig_argument
+from gastown._cli.output import fields, json_option, report
+from gastown._daemon.commands import daemon_commands
+from gastown._daemon.identity import Daemon
+from gastown._daemon.report import health
+from gastown._rigs import choose_rig
+from gastown._settings.load import load_settings
+from gastown._store.session import reading
+from gastown._town import Town, find_town
+from polecat._roster import live_polecats
+from witness._commands.polecats import report_cases
+from witness._patrol import patrol_by_hand
+from witness._report import open_wisps, witness_json
+
+witness_start, witness_stop, witness_restart, witness_attach = daemon_commands(
+    "witness",
+    "The Deacon's next patrol revives it if the rig has polecats; `gt rig park` keeps it down.",
+)
+
+
+@click.command()
+@rig_argument
+@json_option
+def witness_status(rig_name: str | None, as_json: bool) -> None:
+    """Show whether a rig's Witness runs, whom it watches, and what its last patrol cost.
+
+    \b
+      gt witness status shop
+    """
+    town = find_town()
+    rig = choose_rig(town, rig_name).name
+    report(as_json, witness_json(town, rig), fields(witness_facts(town, rig)))
+
+
+@click.command()
+@rig_argument
+@dry_run_option
+@json_option
+def witness_patrol(rig_name: str | None, dry_run: bool, as_json: bool) -> None:
+    """Patrol once, now, and show each polecat's state and what was done. It needs no daemon.
+
+    \b
+      gt witness patrol --dry-run
+    """
+    town = find_town()
+    rig = choose_rig(town, rig_name).name
+    cases = patrol_by_hand(town, rig, load_settings(town, rig), dry_run=dry_run)
+    report_cases(town, cases, as_json, "No polecats.")
+
+
+def witness_facts(town: Town, rig: str) -> list[tuple[str, object]]:
+    state = health(town, Daemon("witness", rig))
+    cost = state.record.last_patrol
+    with reading(town) as db:
+        names = [polecat.name for polecat in live_polecats(db, rig)]
+    return [
+        ("Witness", state.summary()),
+        ("Patrols", cost and f"{state.patrols}; the last took {cost['wall_ms']:.0f} ms"),
+        ("Polecats", ", ".join(names) or "none"),
+        *(
+            ("Open wisp", f"{wisp['polecat']}: {wisp['last_error'] or wisp['reason']}")
+            for wisp in open_wisps(town, rig)
+        ),
+    ]

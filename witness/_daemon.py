@@ -1,0 +1,70 @@
+"""The Witness of one rig, as a daemon."""
+
+from functools import partial
+
+from gastown._daemon.identity import DEACON, Daemon
+from gastown._daemon.revive import revive
+from gastown._daemon.work import Plan, Turn, Work, soonest
+from gastown._errors import GtError
+from gastown._settings.schema import Settings
+from gastown._store.session import reading
+from gastown._store.tables.polecats import Phase
+from gastown._store.tables.rigs import DaemonRecord, Rig, Wish
+from gastown._town import Town
+from polecat._claim import startable_tasks
+from polecat._dispatch import dispatch, has_room_on_disk
+from polecat._roster import process_of
+from polecat._salvage_records import expire_salvage
+from polecat._task_files import clear_ended_tasks
+from witness._merges import after_patrol
+from witness._patrol import Patrol
+
+_SPAWNS_AT_ONCE = 16
+_DISK_RECHECK = 30.0
+
+
+class _Witness:
+    def __init__(self, town: Town, rig: str) -> None:
+        self._town, self._rig = town, rig
+
+    def cycle(self, turn: Turn) -> Plan:
+        patrol = Patrol(self._town, self._rig, turn.settings)
+        due = [patrol.run(turn.watch.seen_since, turn.workers.start, turn.workers.running())]
+        with reading(self._town) as db:
+            rig = db.need(Rig, self._rig)
+            waiting = len(startable_tasks(db, rig, turn.settings.polecat.max_running))
+            deacon = db.get(DaemonRecord, DEACON.address)
+        if not turn.settings.witness.observe_only:
+            due.append(self._start_tasks(turn, waiting))
+            due.append(after_patrol(self._town, rig, turn))
+            if turn.scheduled:
+                turn.workers.start("tidy", partial(self._tidy, turn.settings))
+        deacon_process = DEACON.process(self._town)
+        if deacon and deacon.wish == Wish.UP and not deacon_process:
+            turn.workers.start("deacon", lambda: revive(self._town, DEACON, "it had died"))
+        running = [case.polecat for case in patrol.cases.values()]
+        processes = [process_of(polecat) for polecat in running if polecat.phase == Phase.RUNNING]
+        return Plan(soonest(*due), frozenset(filter(None, [deacon_process, *processes])))
+
+    def _start_tasks(self, turn: Turn, waiting: int) -> float | None:
+        if (waiting or turn.scheduled) and not has_room_on_disk(self._town, turn.settings):
+            return _DISK_RECHECK
+        busy = turn.workers.running()
+        free = [key for n in range(_SPAWNS_AT_ONCE) if (key := f"spawn-{n}") not in busy]
+        for key in free[:waiting]:
+            turn.workers.start(key, partial(self._spawn, turn.settings))
+        return None
+
+    def _spawn(self, settings: Settings) -> float | None:
+        try:
+            return 0.0 if dispatch(self._town, self._rig, settings) else None
+        except GtError:  # It is on record, and the task has gone to the Deacon.
+            return 1.0
+
+    def _tidy(self, settings: Settings) -> None:
+        clear_ended_tasks(self._town)
+        expire_salvage(self._town, self._rig, settings.salvage.retention)
+
+
+def make_work(town: Town, daemon: Daemon) -> Work:
+    return _Witness(town, str(daemon.rig))

@@ -1,0 +1,106 @@
+"""The Witness's mailbox. A handler only records; the patrol that follows does the work."""
+
+from sqlmodel import col, select, text
+
+from gastown._errors import GtError
+from gastown._events import record
+from gastown._mail.office import Handler, handle_mail
+from gastown._mail.post import MAYOR, Letter, Sender, find_letter, mail_id
+from gastown._mail.protocol import Message
+from gastown._settings.schema import Settings
+from gastown._store.session import Db, reading, writing
+from gastown._store.tables.ledger import Mail
+from gastown._store.tables.polecats import Phase, Polecat
+from gastown._text import one_line
+from gastown._town import Town
+from polecat._done import Exit, mark_completed
+from polecat._handoff import take_handoff_mail
+from polecat._nudges import queue_nudge
+from polecat._roster import polecat_named
+from witness import _help, _merges
+
+_QUOTED_LENGTH = 700
+
+
+def read_mail(town: Town, rig: str, settings: Settings) -> None:
+    take_handoff_mail(town, rig, settings)
+    handle_mail(town, f"{rig}/witness", _HANDLERS)
+    _announce_mail(town, rig)
+
+
+def polecat_meant(db: Db, letter: Letter, name: str = "") -> Polecat | None:
+    """The spawn that had the name when the letter was sent, if it is still there.
+
+    With no name, the sender. One polecat cannot speak for another.
+    """
+    rig = letter.recipient.partition("/")[0]
+    name = (name.split() or [letter.sender])[0].lower().rpartition("/")[2]
+    polecat = polecat_named(db, rig, name)
+    if polecat is None and not db.exec(select(Polecat.id).where(Polecat.name == name)).first():
+        raise GtError(f"there is no polecat '{name}'")
+    if polecat is None or letter.id <= polecat.mail_floor:
+        return None
+    own = letter.sender == polecat.address and letter.sender_spawn in (None, polecat.id)
+    if not (own or letter.sender == MAYOR):
+        raise GtError(f"{letter.sender} cannot speak for {polecat.address}")
+    return polecat
+
+
+def _started(db: Db, letter: Letter, message: Message) -> None:
+    """Nothing to record: the patrol that this mail woke finds every polecat by itself."""
+
+
+def _done(db: Db, letter: Letter, message: Message) -> None:
+    polecat = polecat_meant(db, letter, message.argument)
+    if polecat is None:
+        rig = letter.recipient.partition("/")[0]
+        record(
+            db, "mail_outdated", f"{mail_id(letter.id)} is about a polecat that is gone", rig=rig
+        )
+    elif polecat.phase == Phase.SPAWNING:
+        raise GtError(f"{polecat.address} has not started yet")
+    elif polecat.phase == Phase.RUNNING:
+        status = Exit.__members__.get(message.field("Exit").upper(), Exit.COMPLETED)
+        mark_completed(db, polecat, status, one_line(message.text, 500))
+
+
+def _announce_mail(town: Town, rig: str) -> None:
+    """Tell each polecat of its new mail, in one nudge however much there is."""
+    new = select(Mail).where(
+        text("notify"), col(Mail.recipient).startswith(f"{rig}/", autoescape=True)
+    )
+    with reading(town) as db:
+        if not db.exec(new.limit(1)).first():
+            return
+    with writing(town) as db:
+        by_mailbox: dict[str, list[Mail]] = {}
+        for mail in db.exec(new.order_by("priority", "id")).all():
+            mail.notify = False
+            by_mailbox.setdefault(mail.recipient, []).append(mail)
+        for mailbox, mails in by_mailbox.items():
+            if polecat := polecat_named(db, rig, mailbox.partition("/")[2]):
+                _announce(db, polecat, [m for m in mails if (m.id or 0) > polecat.mail_floor])
+
+
+def _announce(db: Db, polecat: Polecat, mails: list[Mail]) -> None:
+    answers = [mail for mail in mails if mail.sender == MAYOR]
+    if answers:
+        _help.note_reply(db, polecat, find_letter(db.raw, str(answers[0].id)))
+    unread = [mail for mail in mails if not mail.read]
+    if not unread:
+        return
+    first = next((mail for mail in unread if mail in answers), unread[0])
+    more = f" {len(unread) - 1} more: `gt mail inbox --unread`." if len(unread) > 1 else ""
+    words = (
+        f"Mail from {first.sender}, {one_line(first.subject, 80)}: "
+        f"{one_line(first.body, _QUOTED_LENGTH)} (`gt mail read {mail_id(first.id or 0)}`){more}"
+    )
+    queue_nudge(db, polecat, words, Sender(first.sender), "" if first in answers else "mail")
+
+
+_HANDLERS: dict[str, Handler] = {
+    "POLECAT_STARTED": _started,
+    "POLECAT_DONE": _done,
+    **_help.HANDLERS,
+    **_merges.HANDLERS,
+}

@@ -1,0 +1,162 @@
+"""Reads tmux, the process table, git and the database, once for a whole rig."""
+
+import os
+import signal
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from gastown._errors import GtError
+from gastown._files import is_locked
+from gastown._git import branch_tips, git, uncommitted_files
+from gastown._processes import Sweep
+from gastown._settings.schema import Settings
+from gastown._store.tables.polecats import Phase, Polecat
+from gastown._store.tables.rigs import Rig
+from gastown._text import last_lines, one_line
+from gastown._tmux.client import capture_screens, list_panes, server_process
+from gastown._tmux.pane import Pane
+from gastown._town import Town
+from polecat._launch import first_screen_file
+from polecat._roster import lock_of, sandbox_of, workplace_of
+from polecat.agents._registry import load_agent
+from witness._model import Observation, Record, Screen
+
+_GIT_TIMEOUT = 10.0
+_FILES_TIMEOUT = 120.0
+
+
+@dataclass(frozen=True)
+class World:
+    """One reading of everything that a rig's polecats have in common."""
+
+    wall: float
+    panes: Mapping[str, Pane]
+    """By launch tag."""
+    screens: Mapping[str, str]
+    tips: Mapping[str, str]
+    sweep: Sweep | None
+    server: str
+    failure: str = ""
+
+
+def read_world(town: Town, rig: Rig, polecats: Sequence[Polecat]) -> World:
+    """Three subprocesses and one sweep, however many polecats there are."""
+    if all(polecat.phase == Phase.SPAWNING for polecat in polecats):
+        return World(time.time(), {}, {}, {}, None, "")
+    tags = {polecat.launch_tag for polecat in polecats if polecat.phase == Phase.RUNNING}
+    try:
+        panes = {pane.tag: pane for pane in list_panes(town) or [] if pane.tag in tags}
+        screens = capture_screens(town, list(panes.values()))
+        tips = branch_tips(town.repo(rig.name), "polecat/", timeout=_GIT_TIMEOUT) if panes else {}
+    except GtError as error:
+        return World(time.time(), {}, {}, {}, None, "", error.message)
+    server = server_process(town)
+    if server and any(pane.dead and not pane.exit_status for pane in panes.values()):
+        server.signal(signal.SIGCHLD)  # tmux 3.3a can miss one, and never learn the exit status.
+    return World(time.time(), panes, screens, tips, Sweep() if panes else None, str(server))
+
+
+def observe(
+    town: Town,
+    rig: Rig,
+    polecat: Polecat,
+    past: Record,
+    world: World,
+    settings: Settings,
+    *,
+    memory: bool,
+) -> Observation:
+    pane = world.panes.get(polecat.launch_tag)
+    alive = bool(pane and not pane.dead and world.sweep and world.sweep.is_running(pane.pid))
+    seen = Observation(
+        wall=world.wall,
+        phase=polecat.phase,
+        attended=bool(polecat.pending or not alive) and is_locked(lock_of(town, polecat)),
+        pending=polecat.pending,
+        launch=polecat.launches,
+        launched_at=polecat.launched_at,
+        restarts=polecat.restarts,
+        removal_failures=polecat.removal_failures,
+        exit=polecat.exit,
+        held=polecat.held,
+        frozen=rig.frozen,
+        waiting_for=polecat.waiting_for,
+        slot=polecat.slot,
+        agent=polecat.agent,
+        failed_probe=world.failure,
+        alive=alive,
+    )
+    if not (pane and world.sweep):
+        lost = polecat.tmux_server != world.server
+        return replace(seen, lost_server=polecat.tmux_server if lost else "")
+    text = world.screens.get(pane.id, "")
+    if not alive:
+        return replace(seen, ended=_ending(pane, text), ended_at=pane.died_at)
+    usage = world.sweep.usage(pane.pid, memory=memory)
+    reading = load_agent(polecat.agent, settings).read(workplace_of(town, rig, polecat), pane, text)
+    commit = world.tips.get(polecat.branch, "")
+    return replace(
+        seen,
+        screen=Screen(text, pane.history, pane.cursor_y >= pane.height - 1, pane.width),
+        first_screen=_first_screen(town, polecat) if past.launch != polecat.launches else None,
+        last_output=pane.last_output,
+        last_key=pane.last_key,
+        commit=commit,
+        commit_at=_branch_moved_at(town, polecat) if commit != past.commit else None,
+        cpu_seconds=usage.cpu_seconds,
+        runnable=usage.runnable,
+        memory=usage.memory_bytes,
+        reading=reading,
+        task_tokens=polecat.earlier_tokens + (reading.tokens.total if reading.tokens else 0),
+    )
+
+
+def with_files(town: Town, polecat: Polecat, seen: Observation) -> Observation:
+    """The costly probe."""
+    try:
+        return replace(seen, files_at=_last_change(sandbox_of(town, polecat)))
+    except GtError as error:
+        return replace(seen, files_at=0.0, failed_probe=error.message)
+
+
+def _last_change(checkout: Path) -> float:
+    """Of the files that differ from HEAD, and of HEAD itself, which may be on no branch."""
+    paths = [checkout / name for name in uncommitted_files(checkout, timeout=_FILES_TIMEOUT)]
+    nested = [_last_change(path) for path in paths if not path.is_symlink() and _is_repo(path)]
+    head_log = git(checkout, "rev-parse", "--path-format=absolute", "--git-path", "logs/HEAD")
+    moved = _changed_at(Path(head_log)) if os.path.exists(head_log) else 0.0
+    return max([moved, *nested, *map(_changed_at, paths)])
+
+
+def _is_repo(path: Path) -> bool:
+    return os.path.exists(path / ".git")
+
+
+def _changed_at(path: Path) -> float:
+    """Unlike mtime, ctime cannot be set back. A deleted file shows in the folder above it."""
+    for place in (path, *path.parents):
+        with suppress(OSError):
+            return place.lstat().st_ctime
+    return 0.0
+
+
+def _branch_moved_at(town: Town, polecat: Polecat) -> float | None:
+    with suppress(OSError):
+        return (town.repo(polecat.rig) / "refs" / "heads" / polecat.branch).stat().st_mtime
+    return None
+
+
+def _first_screen(town: Town, polecat: Polecat) -> str | None:
+    with suppress(OSError):
+        return first_screen_file(town, polecat).read_text()
+    return None
+
+
+def _ending(pane: Pane, screen: str) -> str:
+    rows = "\n".join(row for row in screen.split("\n") if not row.startswith("Pane is dead"))
+    words = one_line(" | ".join(last_lines(rows, 3).split("\n")), 240)
+    how = f"exit {pane.exit_status}" if pane.exit_status else "it exited"
+    return f"{how}; last lines: {words}" if words else how

@@ -1,0 +1,100 @@
+"""One patrol: read the mail, observe every polecat, assess it, and act."""
+
+import time
+from collections.abc import Callable, Collection
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
+
+from gastown._daemon.work import Job, soonest
+from gastown._settings.schema import Settings
+from gastown._store.session import reading, writing
+from gastown._town import Town
+from polecat._nudges import waiting_since
+from witness._act import act, deliver
+from witness._cases import Case, Watched, at_most, look_closer, open_cases
+from witness._mail import read_mail
+from witness._model import Action, Concern
+from witness._remember import remember, resolve_cleared_concerns
+
+_QUICKEST_RETRY, _SLOWEST_RETRY = 1.0, 30.0
+
+
+@dataclass
+class Patrol:
+    town: Town
+    rig: str
+    settings: Settings
+
+    def __post_init__(self) -> None:
+        self.cases: dict[str, Case] = {}
+        """By spawn id. A case is replaced when a closer look changes its verdict."""
+
+    def run(
+        self, watched: Watched, start: Callable[[str, Job], object], busy: Collection[str] = ()
+    ) -> float | None:
+        """Whatever may be slow is handed to `start`. Returns the seconds until another is due.
+
+        The polecats in `busy` still have such a job running, and are left to it.
+        """
+        read_mail(self.town, self.rig, self.settings)
+        cases = open_cases(self.town, self.rig, self.settings, watched)
+        self.cases = {case.polecat.id: case for case in cases}
+        with reading(self.town) as db:
+            nudges = {} if self.settings.witness.observe_only else waiting_since(db)
+        quiet = []
+        for case in cases:
+            name = case.polecat.id
+            if name in busy:
+                start(name, lambda: 0.0)
+            elif case.verdict.needs_files or self._acts(case) or name in nudges:
+                start(name, partial(self._attend, case, nudges.get(name)))
+            else:
+                quiet.append(case)
+        self._remember(quiet)
+        return soonest(*(case.verdict.recheck_in for case in quiet))
+
+    def _acts(self, case: Case) -> bool:
+        return case.verdict.action != Action.NONE and not self.settings.witness.observe_only
+
+    def _attend(self, case: Case, nudge_since: float | None) -> float | None:
+        if case.verdict.needs_files:
+            case = self.cases[case.polecat.id] = look_closer(self.town, case, self.settings)
+        if self._acts(case):
+            return act(self.town, case, self.settings)
+        self._remember([case])
+        if nudge_since is None or deliver(self.town, case, self.settings):
+            return case.verdict.recheck_in
+        retry = min(_SLOWEST_RETRY, max(_QUICKEST_RETRY, (time.time() - nudge_since) / 4))
+        return soonest(retry, case.verdict.recheck_in)
+
+    def _remember(self, cases: list[Case]) -> None:
+        with writing(self.town) as db:
+            remember(db, [(case, case.verdict.record) for case in map(_only_observed, cases)])
+            resolve_cleared_concerns(db)
+
+
+def patrol_by_hand(town: Town, rig: str, settings: Settings, *, dry_run: bool) -> list[Case]:
+    """In this process, and to the end."""
+    watched = at_most(settings.witness.patrol_interval + 1)
+    if dry_run:
+        return [
+            look_closer(town, case, settings) if case.verdict.needs_files else case
+            for case in open_cases(town, rig, settings, watched)
+        ]
+    patrol = Patrol(town, rig, settings)
+    jobs: list[Future[float | None]] = []
+    with ThreadPoolExecutor(16) as pool:
+        patrol.run(watched, lambda _, job: jobs.append(pool.submit(job)))
+    for job in jobs:
+        job.result()
+    return list(patrol.cases.values())
+
+
+def _only_observed(case: Case) -> Case:
+    """An action that is not taken, under `observe_only`, is reported instead."""
+    verdict = case.verdict
+    if verdict.action == Action.NONE or verdict.concern:
+        return case
+    text = f"{verdict.state}: {verdict.reason}\nWithout observe_only the Witness would act."
+    return replace(case, verdict=replace(verdict, concern=Concern("observed", text)))

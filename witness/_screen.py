@@ -1,0 +1,61 @@
+"""Tells new lines on a screen from spinners, timers and the echo of a nudge."""
+
+import re
+import zlib
+
+from polecat.agents._terminal import SPINNER_OR_TIMER
+from witness._model import Record, Screen
+
+_WORD = re.compile(r"[^\W\d_]{2,}")
+_TAG = "[gt"
+_WORDINGS_KEPT = 200
+
+
+def new_lines(before: Record, screen: Screen) -> tuple[bool, tuple[int, ...]]:
+    """Whether the screen has a new line, and the wordings to remember.
+
+    A line is new if it was added below the others, or if it rewrites one with words not seen
+    before. So "step 7" after "step 6" is new, and "Thinking 7" over "Thinking 6" is not.
+    """
+    if before.screen is None or screen.text == before.screen:
+        return before.screen is None and bool(screen.text.strip()), before.wordings
+    old, new = _lines(before.screen, screen.width), _lines(screen.text, screen.width)
+    fresh = set(new) - set(old)
+    if not fresh:
+        return False, before.wordings
+    old_wordings, new_wordings = list(map(_wording, old)), list(map(_wording, new))
+    scrolled = screen.full and screen.history != before.history
+    known = {*old_wordings, *before.wordings}
+    changed = {wording for line, wording in zip(new, new_wordings, strict=True) if line in fresh}
+    progress = any(
+        wording not in known
+        or new_wordings.count(wording) > old_wordings.count(wording)
+        or (scrolled and new_wordings.count(wording) > 1)
+        for wording in changed
+    )
+    remembered = dict.fromkeys([*before.wordings, *sorted(changed)])
+    return progress, tuple(remembered)[-_WORDINGS_KEPT:]
+
+
+def _lines(text: str, width: int) -> list[str]:
+    """Without echoes, spinners and timers."""
+    rows = text.split("\n")
+    if _TAG in text:
+        rows = _without_echoes(rows, width)
+    plain = SPINNER_OR_TIMER.sub("", "\n".join(rows))
+    return [line for row in plain.split("\n") if (line := " ".join(row.split()).rstrip(".…"))]
+
+
+def _without_echoes(rows: list[str], width: int) -> list[str]:
+    """A nudge starts with a tag, and goes on for as long as it wraps."""
+    kept, wrapping = [], False
+    for row in rows:
+        echo = wrapping or _TAG in row
+        wrapping = echo and len(row) >= width - 1
+        if not echo:
+            kept.append(row)
+    return kept
+
+
+def _wording(line: str) -> int:
+    return zlib.crc32(" ".join(_WORD.findall(line)).encode())
