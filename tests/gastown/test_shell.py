@@ -1,0 +1,39 @@
+import psutil
+
+from gastown._clock import Watch, back_off
+from gastown._processes import ProcessId, identify
+from gastown._shell import run_command
+
+
+def test_a_command_leaves_no_process_behind(tmp):
+    outcome = run_command("(setsid sleep 1000 & echo $!); cat", cwd=tmp, timeout=60, stdin="fed")
+    pid, fed = outcome.output.split()
+    assert outcome.ok and fed == "fed"
+    assert identify(int(pid)) is None
+
+
+def test_a_command_that_floods_for_ever_is_bounded(tmp):
+    outcome = run_command("echo first; yes", cwd=tmp, timeout=1, max_output=1000)
+    assert outcome.timed_out and outcome.truncated and not outcome.ok
+    assert outcome.output.startswith("first") and len(outcome.output) < 1100
+
+
+def test_a_pid_with_another_start_time_is_a_stranger():
+    ours = identify(psutil.Process().pid)
+    assert ours.is_alive()
+    assert not ProcessId(ours.pid, ours.started + "1").is_alive()
+
+
+def test_a_watch_counts_only_the_time_that_it_was_awake_for():
+    now = [100.0]
+    watch = Watch(clock=lambda: now[0])
+    for step in (1, 1, 3600, 1):
+        now[0] += step
+        watch.tick()
+    assert watch.seen_since(0) == 3
+    assert watch.seen_since(101) == 2
+
+
+def test_back_off_doubles_up_to_its_ceiling():
+    waits = [back_off(failures, first=2, ceiling=10) for failures in (0, 1, 2, 3, 4, 10**6)]
+    assert waits == [0, 2, 4, 8, 10, 10]
