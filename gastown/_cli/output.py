@@ -1,5 +1,6 @@
 """How commands print. Whatever passes through here is shown as text, never obeyed."""
 
+import os
 from collections.abc import Iterable, Sequence
 
 import click
@@ -8,9 +9,36 @@ from gastown._text import one_line, printable
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
 
+Line = list[tuple[str, str]]
+"""Pieces of text, each with a style: a colour, "bold", "dim" or none."""
+
 
 def say(text: str = "") -> None:
     click.echo(printable(text))
+
+
+def say_lines(lines: Iterable[Line]) -> None:
+    """In colour only on a terminal, and only unless NO_COLOR is set."""
+    plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    rows = (
+        "".join(_styled(printable(text), "" if plain else style) for text, style in line).rstrip()
+        for line in lines
+    )
+    click.echo("".join(f"{row}\n" for row in rows), nl=False)
+
+
+def _styled(text: str, style: str) -> str:
+    if style in ("bold", "dim"):
+        return click.style(text, bold=style == "bold" or None, dim=style == "dim" or None)
+    return click.style(text, fg=style) if style else text
+
+
+def screen_width() -> int:
+    """Of the terminal, within reason. A pipe gets 80 columns."""
+    try:
+        return max(60, min(160, os.get_terminal_size().columns or 80))
+    except OSError:
+        return 80
 
 
 def warn(text: str) -> None:
