@@ -17,6 +17,7 @@ from gastown._files import take_lock
 from gastown._git import describe_commit, uncommitted_files
 from gastown._settings.here import settings_here
 from gastown._text import checked, one_line, plural
+from refinery.gates._gates import guard_gate
 from refinery.loop import _interview, _report
 from refinery.loop._driver import drive, live_line
 from refinery.loop._loop import Loop, listed
@@ -151,6 +152,8 @@ def loop_run(
         test = f", run `{state.setup.run}`" if state.setup.run else ""
         origin = one_line(describe_commit(store.checkout, start), 40)
         warn(f"Plan: from {origin}, make the change{test}, verify, commit to {state.setup.branch}.")
+    if include_dirty and (found := guard_gate(store.checkout, "HEAD", start, settings)).stops:
+        warn(f"Take care before you merge: among your uncommitted files, {found.summary}.")
     dirty = [] if base or include_dirty else uncommitted_files(store.checkout)
     if left_out := [path for path in dirty if path not in state.scope.locked]:
         count = plural(len(left_out), "uncommitted file")

@@ -79,6 +79,7 @@ def parse_definition(text: str, source: str) -> Definition:
     if not (modify := _texts(keys["modify"])):
         keys["modify"].fail("it is empty", "List the files that the worker may change.")
     run = keys["run"].text()
+    run = AUTO if run.lower().rstrip(".") == AUTO else run
     instruction = "" if metrics or run == AUTO or is_command(run) else run
     name = keys["name"].text(numbers=True) if "name" in keys else ""
     goal = keys["goal"].text() if "goal" in keys else name

@@ -39,19 +39,19 @@ class Loop:
         self.trees = Trees(store.checkout)
         self.workspace = Workspace(store, Path(state.setup.worktree), state.installed or ())
         self._counted_to = time.monotonic()
-        self._trees_of: dict[str, str] = {}
 
     @property
     def kept_tree(self) -> str:
-        head = self.state.head
-        if head not in self._trees_of:
-            self._trees_of[head] = self.trees.of(head)
-        return self._trees_of[head]
+        return self.trees.of(self.state.head)
 
     @cached_property
     def workers(self) -> Workers:
         setup = self.state.setup
-        return Workers(setup.agent, setup.agent_command, self.settings)
+        # An agent CLI may run the test command unasked, and here `run` is that too.
+        allowed = " && ".join(filter(None, [self.settings.refinery.test_command, setup.run]))
+        refinery = self.settings.refinery.model_copy(update={"test_command": allowed})
+        settings = self.settings.model_copy(update={"refinery": refinery})
+        return Workers(setup.agent, setup.agent_command, settings)
 
     def save(self) -> None:
         self._count_time()

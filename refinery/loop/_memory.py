@@ -9,7 +9,7 @@ from gastown._files import locked, private_dir, write_atomically
 from gastown._text import one_line, read_saved
 from refinery.loop._definition import Definition
 from refinery.loop._metrics import describe
-from refinery.loop._progress import likeness
+from refinery.loop._progress import PROGRESS, likeness
 from refinery.loop._state import State
 from refinery.loop._store import Store, user_folder
 from refinery.loop._trees import Trees
@@ -44,6 +44,8 @@ def write_bridge(store: Store, state: State, definition: Definition, trees: Tree
 def recalled(store: Store) -> str:
     lessons = [*_lessons(_for_all()), *_lessons(_for_project(store))]
     lines = [f"- A lesson: {lesson}" for lesson in dict.fromkeys(lessons[-_MOST_RECALLED:])]
+    if (store.checkout / PROGRESS).is_file():
+        lines.append(f"The project's plan is in {PROGRESS}. gt ticks it, so leave it as it is.")
     return "\n".join([_text(store.root / "bridge.md")[:8000], *lines]).strip()
 
 

@@ -1,7 +1,7 @@
 """Takes up a stored loop: after a kill, a pause, or with a larger budget."""
 
 from gastown._errors import GtError
-from gastown._git import is_ancestor, resolve_commit
+from gastown._git import is_ancestor, resolve_commit, try_git
 from gastown._shell import end_job
 from refinery.loop._loop import Loop
 from refinery.loop._parallel import MOST_PARTS, end_parts, part_workspace
@@ -62,9 +62,16 @@ def adopt_persons_work(loop: Loop) -> None:
 
 
 def _mend_worktree(loop: Loop, *, paused: bool) -> None:
-    if loop.workspace.exists:
+    exists = loop.workspace.exists
+    if exists:
         loop.workspace.recover()
-    else:
+        loop.workspace.snapshot()
+    # No ref holds a draft, so git collects it in time, unless the files above bring it back.
+    if not try_git(loop.store.checkout, "ls-tree", "-r", loop.state.draft).ok:
+        loop.tell("lost", "The edit that was not yet kept is gone, so its round starts again.")
+        loop.state.draft, loop.state.round, paused = loop.kept_tree, Round(), False
+        _go_to(loop, Step.WORK)
+    if not exists:
         make_worktree(loop)
     if paused:
         adopt_persons_work(loop)

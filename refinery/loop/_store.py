@@ -81,7 +81,7 @@ class Store:
 
     def save(self, state: State) -> None:
         # Not pydantic's own writer, which refuses a file name that is not UTF-8.
-        text = json.dumps(_adapter().dump_python(state), indent=1)
+        text = json.dumps(_adapter().dump_python(state))
         write_atomically(self.folder(state.id) / "state.json", text)
 
     def load(self, loop_id: str) -> State:

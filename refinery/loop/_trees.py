@@ -4,6 +4,7 @@ import re
 import tempfile
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from gastown._git import fallback_identity, git, try_git
@@ -16,10 +17,12 @@ class Trees:
     repo: Path
 
     def of(self, commit: str) -> str:
-        return git(self.repo, "rev-parse", f"{commit}^{{tree}}")
+        return _about_objects(self.repo, "rev-parse", f"{commit}^{{tree}}")
 
     def files(self, tree: str) -> list[str]:
-        return _names(git(self.repo, "ls-tree", "-rz", "--full-tree", "--name-only", tree))
+        return _names(
+            _about_objects(self.repo, "ls-tree", "-rz", "--full-tree", "--name-only", tree)
+        )
 
     def read(self, tree: str, path: str) -> str:
         """A file's text, or "" if there is none."""
@@ -29,7 +32,9 @@ class Trees:
         return try_git(self.repo, "cat-file", "blob", f"{tree}:{path}").stdout
 
     def changed(self, old: str, new: str) -> list[str]:
-        return _names(git(self.repo, *_DIFF, "-z", "--name-only", old, new)) if old != new else []
+        if old == new:
+            return []
+        return _names(_about_objects(self.repo, *_DIFF, "-z", "--name-only", old, new))
 
     def patch(self, old: str, new: str, *options: str) -> str:
         return git(self.repo, "-c", "core.quotePath=false", *_DIFF, "-p", *options, old, new)
@@ -80,6 +85,12 @@ class Trees:
             listing = "".join(f"{entry}\0" for entry in entries)
             git(self.repo, "update-index", "-z", "--index-info", extra_env=index, stdin=listing)
             return git(self.repo, "write-tree", extra_env=index)
+
+
+@lru_cache(maxsize=32)
+def _about_objects(repo: Path, *args: str) -> str:
+    """Callers name objects by hash, so the answer never changes."""
+    return git(repo, *args)
 
 
 def _names(listing: str) -> list[str]:

@@ -118,14 +118,22 @@ def _tidied(text: str) -> str:
     """Without what editors and chat windows add: a code fence, tabs and unusual spaces."""
     text = re.sub(r"\A(\s*)```\w*(?=\n)(.*\n)```\s*\Z", r"\1\2", text, flags=re.DOTALL)
     text = re.sub("[\u00a0\u2007\u202f]", " ", text)
+    # A tab that YAML accepts belongs to a value, such as a script, and stays.
+    readings = [text, *(_without_tabs(text, width) for width in (2, 4, 8))]
+    return next(filter(_parses, readings), readings[1])
+
+
+def _without_tabs(text: str, width: int) -> str:
+    indented = re.sub(r"(?m)^[ \t]+", lambda indent: indent[0].expandtabs(width), text)
+    return indented.replace("\t", " ")
+
+
+def _parses(text: str) -> bool:
     try:
         list(yaml.parse(text, Loader=yaml.SafeLoader))
     except (yaml.YAMLError, RecursionError):
-        # Only now, since a tab that YAML accepts belongs to a value, such as a script.
-        text = re.sub(r"(?m)[ \t]+$", "", text)
-        text = re.sub(r"(?m)^[ \t]+", lambda indent: indent[0].expandtabs(4), text)
-        return text.replace("\t", " ")
-    return text
+        return False
+    return True
 
 
 def _syntax_error(error: yaml.MarkedYAMLError, text: str, source: str) -> GtError:

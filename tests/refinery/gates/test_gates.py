@@ -25,7 +25,12 @@ def ask(tmp, repo):
     """Verify the last commit with a comparator that finds this kind of fault, if any."""
 
     def ask(check=None, *, turns=(TURN,), command=None, checks_run=(), **options):
-        finding = {"check": check, "description": "Wrong limit", "turn": 1, "quote": "only in settings.py"}
+        finding = {
+            "check": check,
+            "description": "Wrong limit",
+            "turn": 1,
+            "quote": "only in settings.py",
+        }
         reply = {"findings": [finding | {"evidence": [{"changed": "a.py"}]}] if check else []}
         request = Request(
             repo,

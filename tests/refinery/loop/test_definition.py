@@ -44,6 +44,7 @@ def plain(definition):
         codecs.BOM_UTF8 + CLEAN.replace("\n", "\r\n").encode(),
         CLEAN.encode("utf-16"),
         CLEAN.replace("\n", "\r").encode(),
+        CLEAN.replace("  name", "\tname").encode(),
         CLEAN.replace("\n    ", "\n\t\t").replace("\n  ", "\n\t").encode(),
         CLEAN.replace("\n", " \t\n\n").encode(),
         CLEAN.replace(" ", "\u00a0").encode(),
@@ -53,7 +54,7 @@ def plain(definition):
         f"```yaml\n{CLEAN}```\n".encode(),
         CLEAN.removeprefix("loop:\n").encode(),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp, saved):
     (tmp / "f").write_bytes(saved)

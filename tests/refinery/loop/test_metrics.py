@@ -57,7 +57,8 @@ def test_real_runners(tmp, runner):
         ("took 9 ms\r\ntook 1,200.5 ms", False, {"test_pass_rate": 1, "ms": 1200.5}),
         ("took 5 ms", True, {"ms": 5}),
         ("no tests ran in 0.01s\ntook 1.2.3 ms", False, {}),
-        ("3 skipped in 0.01s", False, {}),
+        ("3 skipped in 0.01s\ntook nan ms", False, {}),
+        ("took 1,5 ms", True, {}),
     ],
 )
 def test_what_counts_as_a_value(output, had_summary, values):

@@ -79,9 +79,17 @@ def test_unattended_nothing_runs_before_the_definition_is_approved(project, tmp)
     assert project.loop("resume", "--yes")["result"] == "exit_met"
 
 
-def test_a_worktree_that_was_deleted_is_made_again(project):
+def test_a_long_pause_survives_git_gc_and_the_loss_of_the_worktree(project):
     result = project.run({1: ms(40)}, judge={"keep": "The user approves"})
+    git(project.path, "gc", "-q", "--prune=now")
+    project.loop("resume")
     shutil.rmtree(result["worktree"])
+    project.loop("resume")
+    assert project.steps.count("worker:1") == 1
+    shutil.rmtree(result["worktree"])
+    git(project.path, "gc", "-q", "--prune=now")
+    project.loop("resume")
+    assert project.steps.count("worker:1") == 2
     assert (project.answer("keep")["result"], project.kept("src/ms")) == ("exit_met", "40")
 
 
