@@ -11,7 +11,7 @@ from gastown._mail.post import MAYOR, Letter
 from gastown._mail.protocol import Message
 from gastown._settings.load import last_good_settings
 from gastown._store.session import Db
-from gastown._store.tables.polecats import Task
+from gastown._store.tables.polecats import Nudge, Task
 from gastown._store.tables.queue import MergeRequest, RequestStatus
 from gastown._store.tables.rigs import Rig
 from gastown._town import Town
@@ -48,6 +48,10 @@ def _sent_back(db: Db, letter: Letter, message: Message) -> None:
     attempts = last_good_settings(db.town, rig)[0].deacon.max_attempts
     reason = f"the Mayor sent {message.kind}"
     send_back(db, request, RequestStatus.REJECTED, reason, letter.body, attempts)
+    if request.task_id and (words := f"{message.field('Error')}\n\n{message.text}".strip()):
+        # The verifier must know that the person asked for this too.
+        said = {"sender": letter.sender, "author": letter.author, "text": words}
+        db.add(Nudge(spawn_id="", task_id=request.task_id, status="delivered", **said))
 
 
 def _is_meant(request: MergeRequest, message: Message) -> bool:

@@ -19,12 +19,12 @@ class RefinerySettings(Section):
     strategy: Annotated[Literal["merge", "squash", "rebase"], AnyCase] = Field(
         "merge", description="`merge`, `squash` or `rebase`."
     )
+    pr_command: Text = Field(
+        "", description="Opens a pull request and prints its address. Unset: `gh pr create`."
+    )
     verify: Annotated[Literal["required", "optional", "skip"], AnyCase] = Field(
         "required",
         description="Check each request against its task: `required`, `optional`, `skip`.",
-    )
-    verify_skip: Words = Field(
-        (), description="Path patterns. A request wholly within them is not verified."
     )
     guard_allow: Words = Field((), description="Path patterns that the guard lets through.")
     max_file_size: Size = Field(

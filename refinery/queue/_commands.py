@@ -3,13 +3,22 @@
 import click
 from sqlmodel import col, select
 
-from gastown._cli.options import rig_argument
-from gastown._cli.output import json_option, report, table
-from gastown._rigs import rigs_in_view
+from gastown._cli.options import one_rig_name, rig_argument, rig_option
+from gastown._cli.output import json_option, report, table, warn
+from gastown._daemon.identity import Daemon
+from gastown._errors import GtError
+from gastown._rigs import choose_rig, rig_named, rigs_in_view
 from gastown._store.session import reading
 from gastown._store.tables.queue import OPEN, MergeRequest
-from gastown._town import find_town
+from gastown._text import checked
+from gastown._town import Town, find_town
 from polecat._requests import request_json
+from refinery.queue._decisions import approve, reject, retry
+from refinery.queue._describe import describe
+from refinery.queue._submit import submit
+
+# Gas Town's commands take the rig first. An id is unique in the town, so it is only checked.
+_id_argument = click.argument("words", nargs=-1, required=True, metavar="[RIG] ID")
 
 
 @click.command()
@@ -33,3 +42,110 @@ def mq_list(rig_name: str | None, finished_too: bool, as_json: bool) -> None:
     headings = ("id", "rig", "task", "worker", "status", "why")
     listing = table(headings, rows, empty="No merge requests.")
     report(as_json, list(map(request_json, requests)), listing)
+
+
+@click.command()
+@_id_argument
+@json_option
+def mq_status(words: tuple[str, ...], as_json: bool) -> None:
+    """Show a request: where it stands, its gate results and its diff.
+
+    Here and in the other commands, a task's id stands for its latest request.
+
+    \b
+      gt mq status mr-k7m2xq4
+    """
+    report(as_json, *describe(*_town_and_id(words)))
+
+
+@click.command()
+@click.argument("given", required=False, metavar="[BRANCH]")
+@click.argument("rig", required=False)
+@rig_option
+@click.option("--branch", help="The branch, as an option.")
+@click.option("--issue", metavar="TASK", help="The task that it completes.")
+@click.option("-p", "--priority", type=click.IntRange(0, 4), default=2, help="0 goes first.")
+@click.option("--no-merge", is_flag=True, help="Hold it for `gt mq approve`.")
+@json_option
+def mq_submit(
+    given: str | None,
+    rig: str | None,
+    rig_name: str | None,
+    branch: str | None,
+    issue: str | None,
+    priority: int,
+    no_merge: bool,
+    as_json: bool,
+) -> None:
+    """Queue a branch of your checkout or of the origin. Without one, the branch you are on.
+
+    \b
+      gt mq submit fix-login --priority 0
+    """
+    if given and branch:
+        raise GtError("two branches were named", "Name one, and give the rig with --rig.")
+    town = find_town()
+    chosen = choose_rig(town, one_rig_name(rig, rig_name))
+    name = checked(given or branch or "", "the branch")
+    request = submit(town, chosen, name, task_id=issue, priority=priority, no_merge=no_merge)
+    _report_queued(town, request, f"Queued {request.id} from {request.branch}.", as_json)
+
+
+@click.command()
+@_id_argument
+@json_option
+def mq_retry(words: tuple[str, ...], as_json: bool) -> None:
+    """Try the same commit again now, in your present environment.
+
+    \b
+      gt mq retry mr-k7m2xq4
+    """
+    town, wanted = _town_and_id(words)
+    request = retry(town, wanted)
+    _report_queued(town, request, f"Queued {request.id} again.", as_json)
+
+
+@click.command()
+@_id_argument
+@click.option("-m", "--message", "--reason", default="", metavar="TEXT", help="Why.")
+@click.option("--rework", is_flag=True, help="Send it back to a polecat, with that feedback.")
+@json_option
+def mq_reject(words: tuple[str, ...], message: str, rework: bool, as_json: bool) -> None:
+    """Take a request out of the queue, and cancel its task or send it back. Its branch stays.
+
+    \b
+      gt mq reject mr-k7m2xq4 --rework -m "Keep the old flag working."
+    """
+    request = reject(*_town_and_id(words), checked(message, "the message"), rework=rework)
+    text = f"Sent {request.id} back." if rework else f"Rejected {request.id}."
+    report(as_json, request_json(request), text)
+
+
+@click.command()
+@_id_argument
+@click.option("--override", is_flag=True, help="Land it although the verifier blocked it.")
+@json_option
+def mq_approve(words: tuple[str, ...], override: bool, as_json: bool) -> None:
+    """Let a held request land. If the target has moved, it is tested again first.
+
+    \b
+      gt mq approve mr-k7m2xq4
+    """
+    town, wanted = _town_and_id(words)
+    request = approve(town, wanted, override=override)
+    _report_queued(town, request, f"Approved {request.id}.", as_json)
+
+
+def _town_and_id(words: tuple[str, ...]) -> tuple[Town, str]:
+    town = find_town()
+    if len(words) > 2:
+        raise GtError("there are too many arguments", "Give one request's id.")
+    if len(words) == 2:
+        rig_named(town, words[0])
+    return town, checked(words[-1], "the id")
+
+
+def _report_queued(town: Town, request: MergeRequest, text: str, as_json: bool) -> None:
+    if not Daemon("refinery", request.rig).process(town):
+        warn(f"The Refinery is not running. Start it with `gt refinery start {request.rig}`.")
+    report(as_json, request_json(request), text)

@@ -1,19 +1,41 @@
-"""The Refinery."""
+"""The Refinery: its cycle stays short, and the queue is worked beside it."""
 
 from gastown._daemon.identity import Daemon
 from gastown._daemon.work import Plan, Turn
 from gastown._mail.office import handle_mail
+from gastown._store.session import reading
+from gastown._store.tables.rigs import Rig
 from gastown._town import Town
+from polecat._requests import open_requests
+from refinery.queue._outcomes import WORKABLE, is_due
+from refinery.queue._queue import Queue
+from witness._refinery_health import longest_silence
 
 
 class Refinery:
     def __init__(self, town: Town, daemon: Daemon) -> None:
-        self._town, self._daemon = town, daemon
+        self._town, self._address, self._rig = town, daemon.address, str(daemon.rig)
+        self._queue = Queue(town, self._rig)
 
     def cycle(self, turn: Turn) -> Plan:
         # The mail has done its work by waking us: the queue is in the database.
-        handle_mail(self._town, self._daemon.address, {"MERGE_READY": lambda *_: None})
-        return Plan()
+        handle_mail(self._town, self._address, {"MERGE_READY": lambda *_: None})
+        brake = self._queue.brake
+        under_test = brake.under_test
+        with reading(self._town) as db:
+            frozen, requests = db.need(Rig, self._rig).frozen, open_requests(db, self._rig)
+            due = {r.id for r in requests if r.id in under_test and is_due(db, r)}
+        if under_test and (frozen or due != under_test) and under_test == brake.under_test:
+            brake.pull()
+        if frozen:
+            return Plan()
+        turn.workers.start("queue", self._queue.advance)
+        has_work = any(request.status in WORKABLE for request in requests)
+        # The Witness tells a long test run from a frozen Refinery by these cycles.
+        return Plan(longest_silence(turn.settings) / 3 if has_work else None)
+
+    def close(self) -> None:
+        self._queue.brake.pull(for_good=True)
 
 
 def make_work(town: Town, daemon: Daemon) -> Refinery:

@@ -1,0 +1,37 @@
+"""Finds how much of a batch may land, and who is to blame for the rest. No I/O."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Finding:
+    good: int
+    """The target with this many requests on it has passed."""
+    culprit: bool = False
+    """The request after those is to blame."""
+    red: bool = False
+    flaky: bool = False
+    """One commit both passed and failed."""
+
+
+def search(count: int, passes: Callable[[int], bool]) -> Finding:
+    """`passes(n)` tests the target with the first n requests on it, afresh each time."""
+    if passes(count):
+        return Finding(count)
+    good, bad = 0, count
+    while bad - good > 1:
+        middle = (good + bad) // 2
+        good, bad = (middle, bad) if passes(middle) else (good, middle)
+    if passes(bad):
+        return Finding(bad, flaky=True)
+    # Blame takes a failure on each side of a pass without the suspect. An outage that begins or
+    # ends on the way cannot give that, and with the two failures before, nor can every other run.
+    steady = passes(good)
+    if not steady and good:
+        return Finding(good, flaky=True)
+    if not steady and not passes(0):
+        return Finding(0, red=True)
+    if passes(bad):
+        return Finding(bad, flaky=True)
+    return Finding(good, culprit=True, flaky=not steady)

@@ -1,0 +1,123 @@
+"""Reads a list of tasks as people write one: a task a line, or a Markdown list."""
+
+import re
+from dataclasses import dataclass, field
+
+_SPACES = " \t\r\u00a0\u2002\u2003\u2009\u200b\u202f\u3000\ufeff"
+_BOX = r"\[(?P<box>[ xX\u00a0]?)\](?=\s|$)|(?P<glyph>[☐☑☒])"
+_BULLET = r"(?:[-*+–—]|\(?\d{1,3}[.)])(?=\s|$)|[•◦▪‣·]|(?=\[[ xX]?\]\s|[☐☑☒])"
+_ITEM = re.compile(rf"(?:{_BULLET})\s*(?:{_BOX})?\s*(?P<text>.*)")
+_RULE = re.compile(r"([-=*_])( ?\1){2,}")
+_HEADING = re.compile(r"#+(\s.*)?|\*\*[^*]+\*\*:?|<!--.*-->")
+_FENCE = re.compile("```|~~~")
+_TITLE = re.compile(r"(?i)(my |the )?(tasks?|to-? ?dos?|backlog)( list)?( for .*)?|.*:")
+
+
+@dataclass
+class TaskList:
+    tasks: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
+    """Lines that might have been meant as tasks, each with its number and the reason."""
+
+
+@dataclass(frozen=True)
+class _Line:
+    number: int
+    indent: int
+    text: str
+
+
+def parse_tasks(text: str) -> TaskList:
+    lines = _without_front_matter([_line(n, raw) for n, raw in enumerate(text.split("\n"), 1)])
+    pairs = zip(lines, [*lines[1:], None], strict=False)
+    lines = [line for line, after in pairs if not _is_underlined(line, after)]
+    return _from_list(lines) if any(map(_item, lines)) else _from_lines(lines)
+
+
+def _line(number: int, raw: str) -> _Line:
+    lead = raw.removesuffix(raw.lstrip(_SPACES))
+    return _Line(number, len(lead.expandtabs(4)), raw.strip(_SPACES))
+
+
+def _without_front_matter(lines: list[_Line]) -> list[_Line]:
+    texts = [line.text for line in lines]
+    if texts[0] == "---" and "---" in texts[1:] and re.match(r"\w+:", texts[1]):
+        return lines[texts.index("---", 1) + 1 :]
+    return lines
+
+
+def _is_underlined(line: _Line, after: _Line | None) -> bool:
+    """Dashes under a later line only part it from the next."""
+    if not after or line.indent or _item(line):
+        return False
+    return bool(re.fullmatch("={3,}|-{3,}" if line.number == 1 else "={3,}", after.text))
+
+
+def _item(line: _Line) -> re.Match[str] | None:
+    return None if _RULE.fullmatch(line.text) else _ITEM.fullmatch(line.text)
+
+
+def _is_layout(line: _Line) -> bool:
+    return bool(_RULE.fullmatch(line.text) or _HEADING.fullmatch(line.text))
+
+
+def _from_lines(lines: list[_Line]) -> TaskList:
+    found = TaskList()
+    filled = [line for line in lines if line.text and not _is_layout(line)]
+    for line in filled:
+        if _FENCE.match(line.text) and not _FENCE.search(line.text[3:]):
+            continue
+        if len(filled) > 1 and _TITLE.fullmatch(line.text) and line is filled[0]:
+            found.left_out.append(f"line {line.number} is a title: {line.text}")
+        else:
+            found.tasks.append(line.text)
+    return found
+
+
+def _from_list(lines: list[_Line]) -> TaskList:
+    found = TaskList()
+    position = 0
+    while position < len(lines):
+        line = lines[position]
+        position += 1
+        if item := _item(line):
+            more = _continuation(line, lines[position:])
+            position += len(more)
+            task = _joined(item["text"], more)
+            if (item["box"] or item["glyph"] or "") in ("x", "X", "☑", "☒"):
+                found.left_out.append(f"line {line.number} is ticked off: {item['text']}")
+            elif task:
+                found.tasks.append(task)
+        elif line.text and not (_is_layout(line) or _FENCE.match(line.text)):
+            found.left_out.append(f"line {line.number} is not in the list: {line.text}")
+    return found
+
+
+def _continuation(first: _Line, rest: list[_Line]) -> list[_Line]:
+    """What is indented under an item, or follows on from it, as Markdown has it."""
+    taken, in_code, after_blank = 0, False, False
+    for position, line in enumerate(rest, 1):
+        if not line.text:
+            after_blank = True
+            continue
+        # One space is more often a slip, or the way that " 9." lines up with "10.".
+        nested = line.indent >= first.indent + 2
+        stands_alone = after_blank or _item(line) or _is_layout(line) or line.text.endswith(":")
+        if not (in_code or nested) and stands_alone:
+            break
+        if len(_FENCE.findall(line.text)) == 1 and _FENCE.match(line.text):
+            # A fence at the margin with no fellow below is the end of one around the whole list.
+            if not in_code and not any(_FENCE.match(later.text) for later in rest[position:]):
+                break
+            in_code = not in_code
+        taken, after_blank = position, False
+    return rest[:taken]
+
+
+def _joined(start: str, more: list[_Line]) -> str:
+    """Lines that were only wrapped are joined again. From the first with structure, all stay."""
+    while more and more[0].text and not (_item(more[0]) or _FENCE.match(more[0].text)):
+        start, more = f"{start} {more[0].text}", more[1:]
+    margin = min((line.indent for line in more if line.text), default=0)
+    kept = [" " * (line.indent - margin) + line.text if line.text else "" for line in more]
+    return "\n".join([start, *kept]).strip()
