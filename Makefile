@@ -26,4 +26,4 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-include $(wildcard tests/*/rules.mk scripts/rules.mk)
+include $(wildcard tests/*/rules.mk tests/*/*/rules.mk scripts/rules.mk)
