@@ -46,7 +46,7 @@ def town(tmp):
     yield made
     with suppress(Exception):
         print(made.timeline())
-    for errors in made.town.logs.glob("*"):
+    for errors in made.town.logs.glob("*.*"):
         text = errors.read_text()
         if "Traceback" in text:
             print(errors.name, text[text.index("Traceback") :][:4000])

@@ -32,8 +32,9 @@ from witness._remember import STALL_TOPIC, is_current, remember
 _MESSAGES = {
     Action.NUDGE: "Are you stuck? Check your current task and report status.",
     Action.REMIND: "Your task is still open. If it is finished, commit and run `gt done`. If you "
-    'need a person, run `gt escalate "what you need"`. Otherwise carry on.',
-    Action.WAKE: "The usage limit should have reset. Carry on with your task.",
+    'need a person, run `gt escalate "what you need"`. Otherwise carry on: '
+    "`gt prime` prints your task.",
+    Action.WAKE: "The usage limit should have reset. Carry on: `gt prime` prints your task.",
     Action.ASK_HANDOFF: "Your context is nearly full. Commit, then run "
     '`gt handoff -m "what is done and what is next"`.',
     Action.ASK_PAUSE: "This task has spent its token budget. Commit what you have and wait.",

@@ -133,5 +133,5 @@ def _signals(case: Case) -> list[tuple[str, object]]:
         ("CPU", f"{seen.cpu_seconds:.1f} s in all, by pid {case.polecat.pid} and its children"),
         ("Memory", f"{(seen.memory or 0) >> 20} MB"),
         ("Tokens", seen.task_tokens or None),
-        ("Context", reading.context_used and f"{reading.context_used:.0%} used"),
+        ("Context", f"{reading.context_used:.0%} used" if reading.context_used else None),
     ]
