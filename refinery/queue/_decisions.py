@@ -37,7 +37,10 @@ def approve(town: Town, wanted: str, *, override: bool = False) -> MergeRequest:
             task = task_of(db, request)
             record(db, "verify_overridden", reason, task, rig=request.rig, request=request.id)
         request.approved = True
+        had_ended = request.status not in OPEN
         _requeue(db, request, "the person approved it")
+        if had_ended:  # An open one keeps its keys, which this shell may lack.
+            keep_environment(db, request)
     return request
 
 
@@ -54,6 +57,7 @@ def retry(town: Town, wanted: str) -> MergeRequest:
             request.candidate = None
         request.pull_request = request.pull_request or None
         _requeue(db, request, "it was retried")
+        keep_environment(db, request)
     return request
 
 
@@ -124,11 +128,7 @@ def _check_approvable(town: Town, request: MergeRequest, override: bool) -> None
 
 
 def _requeue(db: Db, request: MergeRequest, reason: str) -> None:
-    has_environment = request.status in OPEN
     reopen_task(db, request)
-    # An approval from a bare shell, such as a phone's, must not cost the task its keys.
-    if not has_environment or (request.status == RequestStatus.QUEUED and not request.approved):
-        keep_environment(db, request)
     request.failure = ""
     move_request(db, request, RequestStatus.QUEUED, reason)
 

@@ -34,6 +34,8 @@ def runner_files(command: str) -> set[str]:
         found: tuple[str, ...] = ()
         if re.fullmatch(r"[;&|()]+", word):
             expects = "program"
+        elif (expects, word) == ("script", "-m"):
+            expects = "program"
         elif not expects or word in _WRAPPERS or re.fullmatch(r"-.*|\w+=.*|\d+[smh]?", word):
             continue
         elif expects == "folder":

@@ -23,15 +23,13 @@ def search(count: int, passes: Callable[[int], bool]) -> Finding:
     while bad - good > 1:
         middle = (good + bad) // 2
         good, bad = (middle, bad) if passes(middle) else (good, middle)
-    if passes(bad):
-        return Finding(bad, flaky=True)
-    # Blame takes a failure on each side of a pass without the suspect. An outage that begins or
-    # ends on the way cannot give that, and with the two failures before, nor can every other run.
+    # Blame takes a failure, a pass without the suspect, and two more failures. Neither an outage
+    # that begins or ends on the way nor a test that fails every other run can give that.
     steady = passes(good)
     if not steady and good:
         return Finding(good, flaky=True)
     if not steady and not passes(0):
         return Finding(0, red=True)
-    if passes(bad):
+    if passes(bad) or passes(bad):
         return Finding(bad, flaky=True)
     return Finding(good, culprit=True, flaky=not steady)

@@ -75,6 +75,6 @@ def _next_log(shift: Shift) -> Path:
         progress = progress_of(db, shift.rig.name)
         progress.test_runs += 1
         db.add(progress)
-    folder = shift.town.logs / "tests" / shift.rig.name
+    folder = shift.town.state / "test-logs" / shift.rig.name
     (folder / f"{progress.test_runs - _LOGS_KEPT}.log").unlink(missing_ok=True)
     return folder / f"{progress.test_runs}.log"

@@ -1,5 +1,7 @@
 """The last gate: does a request do what the person asked for?"""
 
+from dataclasses import replace
+
 from gastown._environment import Author
 from gastown._errors import GtError
 from gastown._git import NETWORK_TIMEOUT, git, is_ancestor
@@ -19,7 +21,8 @@ def verify_request(shift: Shift, request: MergeRequest, tested: GateResult) -> G
     town, settings = shift.town, shift.settings
     if request.overridden:
         earlier = [GateResult.from_json(gate) for gate in request.gates if gate["gate"] == "verify"]
-        return next(iter(earlier), GateResult("verify", GateStatus.SKIPPED, "overridden"))
+        shown = earlier[0] if earlier else GateResult("verify", GateStatus.SKIPPED, "overridden")
+        return replace(shown, status=GateStatus.ADVISED) if shown.stops else shown
     with reading(town) as db:
         task = task_of(db, request)
     slowest = settings.verify.timeout * (settings.verify.max_calls + 1)

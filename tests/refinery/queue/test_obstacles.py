@@ -1,0 +1,222 @@
+"""What is not a request's fault costs it nothing."""
+
+import os
+import shutil
+
+import pytest
+
+from gastown._store.session import writing
+from gastown._store.tables.polecats import Polecat
+from gastown._store.tables.rigs import Rig
+from refinery.queue import _delivery
+from tests.refinery.queue.line import Line
+from tests.support.cli import gt
+from tests.support.repos import commit, git, make_checkout, write
+
+
+def test_the_queue_pauses_while_the_remote_is_gone(line):
+    mr = line.request({"a": ""})
+    away = line.origin.rename(line.origin.with_name("away"))
+
+    delays = [line.advance() for _ in range(8)]
+
+    assert delays == [1, 2, 4, 8, 16, 32, 60, 60]
+    assert line[mr].status == "queued" and "cannot fetch" in line[mr].reason
+    assert len(line.t.alerts()) == 1
+    away.rename(line.origin)
+    line.advance()
+    assert (line[mr].status, line.task(mr).attempts) == ("merged", 1) and not line.open_alerts()
+
+
+def test_without_credentials_a_batch_waits_whole_and_is_not_tested_again(line):
+    ids = line.request({"a": ""}), line.request({"b": ""})
+    allowed = 'test -n "$TOKEN" || { echo Permission denied >&2; exit 1; }; git-receive-pack'
+    git(line.repo, "config", "remote.origin.receivepack", allowed)
+
+    line.advance()
+    line.advance()
+    assert "Permission denied" in line[ids[1]].reason and len(line.t.alerts()) == 1
+    for mr in ids:
+        gt("mq", "retry", mr, env={"TOKEN": "new"})
+    line.advance()
+
+    assert line.statuses(*ids) == ["merged", "merged"] and len(line.runs) == 1
+
+
+def test_a_rejected_push_merges_nothing_and_says_why(line):
+    ids = line.request({"a": ""}), line.request({"b": ""})
+    hook = line.hook("pre-receive", "echo main is protected >&2; exit 1")
+
+    line.advance()
+    runs = len(line.runs)
+    line.advance()
+
+    assert line.statuses(*ids) == ["queued", "queued"] and line.tip == line.start
+    assert "main is protected" in line[ids[0]].reason and "mode pr" in line[ids[0]].reason
+    assert not line.sent("MERGE") and len(line.branches) == 3
+    assert len(line.t.alerts()) == 1 and len(line.runs) == runs
+    hook.unlink()
+    line.advance()
+    assert line.statuses(*ids) == ["merged", "merged"] and not line.open_alerts()
+
+
+def test_one_request_that_the_remote_rejects_holds_up_no_other(line):
+    ids = line.request({"unwelcome": ""}), line.request({"a": ""})
+    line.hook("update", '[ "$1" != refs/heads/main ] || ! git cat-file -e "$3:unwelcome"')
+
+    line.advance()
+
+    assert line.statuses(*ids) == ["queued", "merged"]
+
+
+@pytest.mark.parametrize("cancelled", [False, True])
+def test_a_refinery_that_dies_just_after_its_push_merges_once(line, monkeypatch, cancelled):
+    line.set(refinery__strategy="squash")
+    mr = line.request({"a": "1"})
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(_delivery, "mark_merged", lambda *_, **__: exit(1))
+        line.advance()
+    landed = line.tip
+    later = line.push({"a": "2"})
+    if cancelled:
+        gt("task", "cancel", line[mr].task_id)
+
+    line.restart()
+    line.advance()
+
+    assert (line[mr].status, line[mr].merge_commit, line.tip) == ("merged", landed, later)
+    assert len(line.sent("MERGED")) == 1 and line.task(mr).status == "merged"
+    assert len(line.t.mail()) == cancelled
+
+
+def test_a_task_cancelled_while_its_batch_is_tested_does_not_merge(line):
+    kept, dropped = line.request({"a": ""}), line.request({"b": ""})
+    line.gate(f"[ $run != 1 ] || gt task cancel {line[dropped].task_id}")
+
+    line.advance()
+
+    assert line.statuses(kept, dropped) == ["merged", "rejected"] and line.files == {"a"}
+    assert line.runs[1:] == [(line.tip, 0)]
+
+
+def test_the_request_of_a_held_polecat_waits_for_its_release(line):
+    mr = line.request({"a": ""})
+    with writing(line.town) as db:
+        db.need(Polecat, line[mr].task_id).phase = "completed"
+    gt("polecat", "hold", "cat1")
+
+    line.advance()
+    assert [alert.command for alert in line.open_alerts()] == ["gt polecat release shop/cat1"]
+    assert line.tip == line.start
+    gt("polecat", "release", "cat1")
+    line.advance()
+
+    assert line[mr].status == "merged" and not line.open_alerts()
+    assert git(line.repo, "for-each-ref", "refs/gt/requests"), "its sandbox still needs the pin"
+
+
+def test_a_frozen_rig_does_nothing(line):
+    mr = line.request({"a": ""})
+    with writing(line.town) as db:
+        db.need(Rig, "shop").frozen = True
+
+    assert line.advance() is None
+    assert line[mr].status == "queued" and not line.runs
+
+
+def test_a_branch_that_has_moved_on_is_kept_and_only_the_pinned_commit_lands(line):
+    mr = line.request({"a": ""})
+    git(line.seed, "pull", "-q", "origin", line[mr].branch)
+    commit(line.seed, {"later": ""})
+    git(line.seed, "push", "-q", "origin", f"HEAD:{line[mr].branch}")
+
+    line.advance()
+
+    assert line.files == {"a"} and line[mr].branch in line.branches
+
+
+@pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="needs ssh-keygen to sign")
+def test_merges_are_signed_as_the_person_signs(line, tmp):
+    mr = line.request({"a": ""})
+    for key, value in (
+        ("commit.gpgsign", "1"),
+        ("gpg.format", "ssh"),
+        ("user.signingkey", tmp / "k"),
+    ):
+        git(tmp, "config", "--global", key, value)
+    line.advance()
+    assert line[mr].status == "queued" and "signing key" in line[mr].reason
+
+    assert os.system(f"ssh-keygen -q -t ed25519 -N '' -f {tmp}/k") == 0
+    line.advance()
+
+    assert "SSH SIGNATURE" in git(line.origin, "cat-file", "commit", "main")
+
+
+@pytest.fixture
+def own(town, tmp):
+    """A rig whose target is in the person's checkout."""
+    checkout = make_checkout(
+        tmp / "own", {"README.md": "0\n", "notes": "0\n", ".gitignore": "*.db"}
+    )
+    gt("rig", "add", "own", checkout)
+    return Line(town, "own", checkout)
+
+
+def test_work_lands_in_a_checkout_around_the_person_s_edits(own):
+    mr = own.request({"a": "1"})
+    write(own.origin, {"notes": "staged", "draft": "new"})
+    git(own.origin, "add", "notes")
+    git(own.origin, "config", "merge.autoStash", "true")
+    own.hook("commit-msg", 'echo "Hooked: yes" >> "$1"', own.origin / ".git")
+    before = git(own.origin, "status", "--porcelain")
+
+    own.advance()
+
+    assert own[mr].status == "merged" and own.runs == [(own.tip, 0)]
+    assert (own.origin / "a").read_text() == "1"
+    assert git(own.origin, "status", "--porcelain") == before and own.branches == ["main"]
+    assert "Hooked: yes" in git(own.origin, "log", "-1", "--format=%B")
+
+
+@pytest.mark.parametrize(
+    ("name", "theirs"), [("notes", "edit"), ("notes", None), ("new", "draft"), ("x.db", "ignored")]
+)
+def test_a_file_in_the_way_is_untouched_and_holds_up_only_its_request(own, name, theirs):
+    blocked, free = own.request({name: "ours"}), own.request({"a": ""})
+    path = own.origin / name
+    path.write_text(theirs) if theirs else path.unlink()
+
+    own.advance()
+
+    assert own.statuses(blocked, free) == ["queued", "merged"] and name in own[blocked].reason
+    assert (path.read_text() if path.exists() else None) == theirs
+    assert len(own.open_alerts()) == 1
+    path.write_text("0\n") if name == "notes" else path.unlink()
+    own.advance()
+    assert own[blocked].status == "merged" and not own.open_alerts()
+
+
+def test_nothing_lands_in_mid_rebase(own):
+    mr = own.request({"a": ""})
+    theirs = commit(own.origin, {"notes": "1"})
+    git(own.origin, "rebase", "--exec", "false", "HEAD^", check=False)
+
+    own.advance()
+    assert own.tip == theirs and "rebase is under way" in own[mr].reason
+    git(own.origin, "rebase", "--abort")
+    own.advance()
+
+    assert own[mr].status == "merged" and len(own.runs) == 1
+
+
+def test_the_target_moves_while_the_person_is_on_another_branch(own):
+    own.request({"notes": "ours"})
+    git(own.origin, "switch", "-qc", "elsewhere")
+    write(own.origin, {"notes": "theirs"})
+
+    own.advance()
+
+    assert git(own.origin, "show", "main:notes") == "ours"
+    assert (own.origin / "notes").read_text() == "theirs"
+    assert git(own.origin, "rev-parse", "HEAD") == own.start
