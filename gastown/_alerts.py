@@ -77,12 +77,15 @@ def resolve_alerts(db: Db, prefix: str, *, but: Container[str] = ()) -> None:
             _resolve(db, alert)
 
 
-def set_alert(town: Town, key: str, fault: Fault | None, *, rig: str | None = None) -> None:
-    """Raise or resolve, for a condition that is checked on every patrol and seldom changes."""
+def is_open(town: Town, key: str) -> bool:
     with reading(town) as db:
         query = select(Alert.id).where(Alert.key == key, col(Alert.resolved_at).is_(None))
-        is_open = db.exec(query).first() is not None
-    if is_open != (fault is not None):
+        return db.exec(query).first() is not None
+
+
+def set_alert(town: Town, key: str, fault: Fault | None, *, rig: str | None = None) -> None:
+    """Raise or resolve, for a condition that is checked on every patrol and seldom changes."""
+    if is_open(town, key) != (fault is not None):
         with writing(town) as db:
             if fault:
                 raise_alert(db, fault, rig=rig)

@@ -120,6 +120,9 @@ class Sweep:
                     values[pid] = value
         return values
 
+    def carrying(self, marker: Marker) -> list[int]:
+        return [pid for pid, value in self.marked(marker[0]).items() if value == marker[1]]
+
     def in_session(self, leader: int) -> list[int]:
         members = []
         for pid in self._processes:
@@ -129,27 +132,35 @@ class Sweep:
         return members
 
 
-def find_processes(marker: Marker, known: Iterable[ProcessId] = ()) -> set[ProcessId]:
+def find_processes(
+    marker: Marker, known: Iterable[ProcessId] = (), spare: Marker | None = None
+) -> set[ProcessId]:
     """Those that carry the marker, those known and their sessions, and all their descendants."""
     sweep = Sweep()
-    variable, value = marker
-    roots = [pid for pid, found in sweep.marked(variable).items() if found == value]
+    roots = sweep.carrying(marker)
     for process in known:
         if process.is_alive():
             roots += [process.pid, *sweep.in_session(process.pid)]
-    return {found for pid in sweep.tree(roots) - {os.getpid()} if (found := identify(pid))}
+    spared = {os.getpid(), *(sweep.tree(sweep.carrying(spare)) if spare else ())}
+    return {found for pid in sweep.tree(roots) - spared if (found := identify(pid))}
 
 
-def end_processes(marker: Marker, root: ProcessId | None = None, *, grace: float = 2.0) -> None:
+def end_processes(
+    marker: Marker,
+    root: ProcessId | None = None,
+    *,
+    grace: float = 2.0,
+    spare: Marker | None = None,
+) -> None:
     """End a whole tree: TERM, then KILL, until a fresh sweep finds none of it."""
-    found = find_processes(marker, [root] if root else [])
+    found = find_processes(marker, [root] if root else [], spare)
     for process in found:
         process.signal(signal.SIGTERM)
         process.signal(signal.SIGCONT)  # A stopped process acts on TERM only once it runs.
     deadline = time.monotonic() + grace + 10
     while found:
         wait_for_end(found, grace)
-        found = find_processes(marker, found)
+        found = find_processes(marker, found, spare)
         if found and time.monotonic() > deadline:
             pids = ", ".join(str(process.pid) for process in sorted(found))
             raise GtError(f"cannot end process {pids}: it outlives SIGKILL", "End it by hand.")

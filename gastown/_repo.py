@@ -67,11 +67,14 @@ def add_worktree(
 
 def forget_worktree(repo: Path, path: Path) -> None:
     """Drop git's record of one deleted worktree. `worktree prune` would drop others' too."""
+    # Moved aside first: half deleted, a record may have lost the pointer that it is found by.
+    aside = repo / "gt-forgotten"
     with repo_lock(repo):
-        for pointer in repo.glob("worktrees/*/gitdir"):
+        remove_tree(aside)
+        for pointer in list(repo.glob("worktrees/*/gitdir")):
             recorded = pointer.parent / os.fsdecode(pointer.read_bytes()).rstrip("\n")
             if os.path.normpath(recorded) == str(path / ".git"):
-                remove_tree(pointer.parent)
+                remove_tree(pointer.parent.rename(aside))
 
 
 def exclude(repo: Path, paths: Iterable[str]) -> None:

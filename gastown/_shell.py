@@ -9,10 +9,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from gastown._environment import minimal
 from gastown._errors import GtError
 from gastown._processes import end_processes, identify
 
-_JOB_MARKER = "GT_JOB_ID"
+JOB_MARKER = "GT_JOB_ID"
 _POLL = 0.05
 
 
@@ -61,10 +62,12 @@ def run_command(
     separate_errors: bool = False,
     max_output: int = 1 << 20,
     job_id: str | None = None,
+    leave_running: bool = False,
 ) -> Outcome:
     """Run a string through `sh -c`, or a list as it is, then end all that it started.
 
-    Store a `job_id` first, and `end_job` can clean up after this process was killed.
+    Store a `job_id` first, and `end_job` can clean up after this process was killed. With
+    `leave_running`, what a successful command started lives on until then.
     """
     job_id = job_id or os.urandom(8).hex()
     argv = ["/bin/sh", "-c", command] if isinstance(command, str) else list(command)
@@ -75,7 +78,7 @@ def run_command(
             process = subprocess.Popen(
                 argv,
                 cwd=cwd,
-                env={**(os.environ if env is None else env), _JOB_MARKER: job_id},
+                env={**(os.environ if env is None else env), JOB_MARKER: job_id},
                 stdin=feed,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE if separate_errors else subprocess.STDOUT,
@@ -89,20 +92,39 @@ def run_command(
         for stream, excerpt in ((process.stdout, output), (process.stderr, errors)):
             if stream:
                 streams.register(stream, selectors.EVENT_READ, excerpt)
+        spared = False
         try:
             finished = _follow(process, streams, timeout)
+            spared = leave_running and process.poll() == 0
         finally:
-            end_processes((_JOB_MARKER, job_id), root)
+            if not spared:
+                end_processes((JOB_MARKER, job_id), root)
         deadline = time.monotonic() + 1
         while _read_ready(streams, 0) and time.monotonic() < deadline:
             pass
+        for still_open in streams.get_map().values() if spared else ():
+            _discard_from(still_open.fd)
     return Outcome(
         process.returncode, output.text(), errors.text(), not finished, bool(output.dropped)
     )
 
 
 def end_job(job_id: str) -> None:
-    end_processes((_JOB_MARKER, job_id))
+    end_processes((JOB_MARKER, job_id))
+
+
+def _discard_from(pipe: int) -> None:
+    """With no reader, whatever still writes to it would die of SIGPIPE. This one ends with them."""
+    subprocess.run(
+        ["/bin/sh", "-c", "exec 3<&0; cat <&3 &"],
+        stdin=pipe,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        cwd="/",
+        env=minimal(),
+        start_new_session=True,
+        timeout=30,
+    )
 
 
 def _follow(

@@ -1,14 +1,12 @@
 """The one function that claims a free slot and spawns a polecat in it."""
 
 import os
-import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from gastown._alerts import Fault, set_alert
 from gastown._clock import poll
-from gastown._errors import GtError
+from gastown._errors import GtError, NoAnswer
 from gastown._events import record
 from gastown._files import write_atomically
 from gastown._git import describe_commit
@@ -20,9 +18,10 @@ from gastown._settings.schema import Settings
 from gastown._store.session import Db, writing
 from gastown._store.tables.polecats import Phase, Polecat, Task
 from gastown._store.tables.rigs import Rig
-from gastown._tmux.client import capture_history, capture_screens
+from gastown._tmux.client import capture_history, capture_screens, server_process
 from gastown._town import Town
 from polecat._claim import Claim, claim, startable_tasks
+from polecat._disk import has_room_on_disk
 from polecat._fate import Fate
 from polecat._launch import Launch, first_screen_file, launch, plan_launch, polecat_environment
 from polecat._removal import remove_polecat
@@ -74,17 +73,6 @@ def dispatch(
         os.close(claimed.lock)
 
 
-def has_room_on_disk(town: Town, settings: Settings) -> bool:
-    """Keeps one alert open while there is none."""
-    free, least = shutil.disk_usage(town.root).free, settings.polecat.min_free_disk
-    key, fault = f"disk:{least}", None
-    if free < least:
-        text = f"{free >> 20} MB are free, and polecat.min_free_disk asks for {least >> 20} MB."
-        fault = Fault(key, "Disk space is low: no new polecat starts", text, "gt polecat gc")
-    set_alert(town, key, fault)
-    return fault is None
-
-
 def _spawn(town: Town, rig: Rig, claimed: Claim, settings: Settings) -> Spawned:
     polecat, task = claimed.polecat, claimed.task
     repo, sandbox = town.repo(rig.name), sandbox_of(town, polecat)
@@ -108,8 +96,11 @@ def _spawn(town: Town, rig: Rig, claimed: Claim, settings: Settings) -> Spawned:
         polecat.phase, polecat.base = Phase.RUNNING, base
         plan_launch(db, polecat, Launch.START, "\n".join(restored))
         record(db, "spawned", f"its sandbox starts from {start[:9]}", polecat, warnings=warnings)
-    polecat = launch(town, polecat, settings)
-    _confirm_start(town, polecat)
+    try:
+        polecat = launch(town, polecat, settings)
+        _confirm_start(town, polecat)
+    except NoAnswer as error:  # No fault of the task's. The launch is on record for the Witness.
+        warnings.append(f"Warning: {error.message}. The Witness will see to {polecat.address}.")
     with writing(town) as db:
         body = compose({"Issue": task.id, "Session": polecat.address})
         send(db, f"{rig.name}/witness", f"POLECAT_STARTED {polecat.name}", body)
@@ -136,6 +127,8 @@ def _confirm_start(town: Town, polecat: Polecat) -> None:
     if ended:
         poll(lambda: (pane := pane_of(town, polecat)) is None or pane.exit_status, 0.5)
     pane = pane_of(town, polecat)
+    if ended and not pane and str(server_process(town)) != polecat.tmux_server:
+        raise NoAnswer("tmux ended as the agent started")
     if ended:
         status = f" with {pane.exit_status}" if pane and pane.exit_status else ""
         output = capture_history(town, pane, 20) if pane else ""

@@ -10,7 +10,7 @@ from gastown._environment import SPAWN_MARKER, python_module
 from gastown._errors import GtError, NoAnswer
 from gastown._events import record
 from gastown._files import private_dir, write_atomically
-from gastown._processes import end_processes, identify
+from gastown._processes import Marker, end_processes, identify
 from gastown._settings.schema import Settings
 from gastown._store.session import Db, reading, writing
 from gastown._store.tables.polecats import Phase, Polecat, Task
@@ -21,6 +21,7 @@ from gastown._tmux.pane import Pane
 from gastown._town import Town
 from polecat._prompt import instructions
 from polecat._roster import marker_of, process_of, sandbox_of, workplace_of
+from polecat._sandbox import services_of
 from polecat._task_files import environment_file, exports, task_environment, task_file
 from polecat.agents._protocol import Start
 from polecat.agents._registry import load_agent
@@ -53,7 +54,7 @@ def launch(town: Town, polecat: Polecat, settings: Settings) -> Polecat:
     last_screen = ""
     if pid is None:
         if polecat.launches > 1:
-            last_screen = stop_agent(town, polecat)
+            last_screen = stop_agent(town, polecat, spare=services_of(sandbox_of(town, polecat)))
         try:
             launcher = _write_launcher(town, polecat, settings)
         except (GtError, OSError) as error:
@@ -66,11 +67,11 @@ def launch(town: Town, polecat: Polecat, settings: Settings) -> Polecat:
     return _record_launch(town, polecat, pid, f"{polecat.pending} of {polecat.agent}", last_screen)
 
 
-def stop_agent(town: Town, polecat: Polecat) -> str:
+def stop_agent(town: Town, polecat: Polecat, spare: Marker | None = None) -> str:
     """End all of its processes and its session. Returns what was last on its screen."""
     panes = [pane for pane in list_panes(town) or [] if pane.tag.startswith(f"{polecat.id}.")]
     screen = capture_history(town, panes[0], _LAST_SCREEN_LINES) if panes else ""
-    end_agent_processes(polecat, panes[0] if panes else None)
+    end_agent_processes(polecat, panes[0] if panes else None, spare)
     for pane in panes:
         from gastown._tmux.sessions import end_session
 
@@ -78,10 +79,12 @@ def stop_agent(town: Town, polecat: Polecat) -> str:
     return screen
 
 
-def end_agent_processes(polecat: Polecat, pane: Pane | None = None) -> None:
+def end_agent_processes(
+    polecat: Polecat, pane: Pane | None = None, spare: Marker | None = None
+) -> None:
     # A launch that was cut short has a pane, but no pid on record.
     root = identify(pane.pid) if pane and not pane.dead else process_of(polecat)
-    end_processes(marker_of(polecat), root)
+    end_processes(marker_of(polecat), root, spare=spare)
 
 
 def polecat_environment(town: Town, polecat: Polecat) -> dict[str, str]:

@@ -34,7 +34,7 @@ from polecat._requests import announce_request
 from polecat._roster import sandbox_of, workplace_of
 from polecat._salvage.save import Saved, release_stashes, save_sandbox
 from polecat._salvage_records import salvage_store
-from polecat._sandbox import run_hook
+from polecat._sandbox import tear_down
 from polecat._task_files import clear_ended_tasks
 from polecat.agents._registry import load_agent
 
@@ -129,7 +129,7 @@ def _tear_down(town: Town, polecat: Polecat, settings: Settings) -> None:
     if not (command and sandbox.is_dir()):
         return
     try:
-        run_hook("teardown", command, sandbox, settings, polecat_environment(town, polecat))
+        tear_down(sandbox, settings, polecat_environment(town, polecat))
     except GtError as error:
         with writing(town) as db:
             fields = {"Rig": polecat.rig, "Issue": polecat.task_id}

@@ -1,5 +1,7 @@
 """Makes a worktree able to run the project."""
 
+import hashlib
+import os
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,9 +9,10 @@ from pathlib import Path
 from gastown._durations import roughly
 from gastown._errors import GtError
 from gastown._git import try_git
+from gastown._processes import Marker, end_processes
 from gastown._repo import exclude
 from gastown._settings.schema import Settings
-from gastown._shell import run_command
+from gastown._shell import JOB_MARKER, run_command
 from gastown._store.tables.rigs import Rig
 from gastown._text import last_lines
 from gastown._town import Town
@@ -20,21 +23,46 @@ def prepare_worktree(
 ) -> list[str]:
     """Copy the files that git does not bring, then run the set-up command. Returns warnings."""
     copied, warnings = _copy_files(town, rig, path, settings.polecat.copy_files)
-    run_hook("set-up", settings.polecat.setup_command, path, settings, env)
+    run_hook("set-up", settings.polecat.setup_command, path, settings, env, services_of(path)[1])
     built = [name for name in settings.salvage.rebuildable if (path / name).is_dir()]
     # Otherwise they would count as the agent's uncommitted work, or end up in its commits.
     exclude(town.repo(rig.name), [*copied, *built])
     return warnings
 
 
+def tear_down(path: Path, settings: Settings, env: Mapping[str, str]) -> None:
+    """Run the teardown command, then end what the set-up left running."""
+    try:
+        run_hook("teardown", settings.polecat.teardown_command, path, settings, env)
+    finally:
+        end_processes(services_of(path))
+
+
+def services_of(path: Path) -> Marker:
+    """Marks what a worktree's set-up left running, such as a database for its tests."""
+    return JOB_MARKER, "setup-" + hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
+
+
 def run_hook(
-    what: str, command: str, path: Path, settings: Settings, env: Mapping[str, str]
+    what: str,
+    command: str,
+    path: Path,
+    settings: Settings,
+    env: Mapping[str, str],
+    lasting_job: str | None = None,
 ) -> None:
-    """A set-up or teardown command. A failure shows its output."""
+    """A failure shows its output."""
     if not command:
         return
     timeout = settings.polecat.setup_timeout
-    outcome = run_command(command, cwd=path, env=env, timeout=timeout)
+    outcome = run_command(
+        command,
+        cwd=path,
+        env=env,
+        timeout=timeout,
+        job_id=lasting_job,
+        leave_running=bool(lasting_job),
+    )
     if not outcome.ok:
         how = f"ran over {roughly(timeout)}" if outcome.timed_out else f"exited {outcome.code}"
         raise GtError(

@@ -12,7 +12,8 @@ from gastown._store.tables.polecats import Phase
 from gastown._store.tables.rigs import DaemonRecord, Rig, Wish
 from gastown._town import Town
 from polecat._claim import startable_tasks
-from polecat._dispatch import dispatch, has_room_on_disk
+from polecat._disk import has_room_on_disk
+from polecat._dispatch import dispatch
 from polecat._roster import process_of
 from polecat._salvage_records import expire_salvage
 from polecat._task_files import clear_ended_tasks
@@ -47,7 +48,7 @@ class _Witness:
         return Plan(soonest(*due), frozenset(filter(None, [deacon_process, *processes])))
 
     def _start_tasks(self, turn: Turn, waiting: int) -> float | None:
-        if (waiting or turn.scheduled) and not has_room_on_disk(self._town, turn.settings):
+        if not has_room_on_disk(self._town, turn.settings):
             return _DISK_RECHECK
         busy = turn.workers.running()
         free = [key for n in range(_SPAWNS_AT_ONCE) if (key := f"spawn-{n}") not in busy]

@@ -1,13 +1,16 @@
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from gastown._processes import identify
 from gastown._store.tables.polecats import Task
 from gastown._tmux.client import list_panes
+from polecat._roster import process_of
 from polecat.agents._plain import with_variables
 from tests.support.cli import gt
 from tests.support.repos import commit, git, make_checkout, write
@@ -158,3 +161,19 @@ def test_a_task_past_the_cap_waits_and_a_name_is_given_once(town):
         assert "is taken" in gt("sling", "x", "--agent", IDLE, "--name", name, expect=1).err
     statuses = [task["status"] for task in gt("task", "list", "--json").json]
     assert statuses == ["running", "queued"]
+
+
+def test_a_service_from_the_set_up_outlives_a_restart_but_not_the_sandbox(town):
+    service = "(while echo tick; do echo >> ~/ticks; sleep 0.1; done) & echo $! > ~/pid"
+    town.set(polecat__setup_command=service, polecat__teardown_command='touch "$HOME/down"')
+    town.sling(IDLE, "--name", "ash")
+    running = identify(int((town.home / "pid").read_text()))
+    first = process_of(town.polecat("ash"))
+    first.signal(signal.SIGKILL)
+
+    until(lambda: town.patrol(after=5) and town.polecat("ash").launches == 2)
+
+    ticks = (town.home / "ticks").stat().st_size
+    until(lambda: (town.home / "ticks").stat().st_size > ticks)
+    gt("polecat", "nuke", "ash")
+    assert not running.is_alive() and (town.home / "down").exists()
