@@ -42,6 +42,10 @@ class Town(NamedTuple):
     def rig_settings_file(self, rig: str) -> Path:
         return self.root / rig / "rig.toml"
 
+    def frozen_file(self, rig: str) -> Path:
+        """There from `gt estop` to `gt thaw`, for launchers, which cannot read the database."""
+        return self.root / rig / ".frozen"
+
     def repo(self, rig: str) -> Path:
         return self.root / rig / ".repo.git"
 

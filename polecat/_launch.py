@@ -140,7 +140,11 @@ def _write_launcher(town: Town, polecat: Polecat, settings: Settings) -> Path:
         f". {shlex.quote(str(environment_file(town, task.id)))}\n"
         + exports(_identity(town, polecat, env["PATH"]) | dict(how.env))
         + f"cd {shlex.quote(str(place.sandbox))} || exit\n"
-        + f"exec {shlex.join(how.argv)}\n"
+        + f"while [ -e {shlex.quote(str(town.frozen_file(rig.name)))} ]; do sleep 1; done\n"
+        # tmux continues a pane's own process whenever it stops, so `gt estop` can freeze only a
+        # child of it. This shell just waits: it outlives Ctrl-C, says nothing, and exits likewise.
+        + "trap : INT QUIT\nexec 3>&2 2>/dev/null\n"
+        + f"(exec {shlex.join(how.argv)} 2>&3 3>&-)\nexit\n"
     )
     launcher = town.spawn_dir(polecat.id) / "launch"
     write_atomically(launcher, script, durable=False)
