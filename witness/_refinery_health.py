@@ -104,7 +104,7 @@ def check_refinery(town: Town, rig: Rig, turn: Turn) -> float | None:
         fault = Fault(key, subject, "", f"gt refinery start {rig.name}", "low")
     set_alert(town, key, fault, rig=rig.name)
     judgement = None
-    if has_work and row.wish == Wish.UP and not (rig.frozen or turn.settings.witness.observe_only):
+    if has_work and row.wish == Wish.UP and not rig.frozen:
         process = daemon.process(town)
         signs = Signs(process and process.pid, row.patrols, progress.steps, progress.limit)
         past = Memory(**progress.watch) if progress.watch else None

@@ -8,12 +8,12 @@ import subprocess
 from gastown._repo import pin
 from gastown._store.session import writing
 from gastown._store.tables import new_id
+from gastown._store.tables.ledger import Mail
 from gastown._store.tables.polecats import Polecat, Task
 from gastown._store.tables.queue import MergeRequest
 from polecat._requests import pin_name, queue_request
 from polecat._task_files import write_task_files
 from refinery.queue._queue import Queue
-from tests.support.cli import gt
 from tests.support.repos import commit, git
 
 GREEN = "! ls | grep bad && ! { [ -e left ] && [ -e right ]; }"
@@ -135,8 +135,9 @@ class Line:
         return [(line.split()[0], int(line.split()[1])) for line in lines]
 
     def sent(self, kind):
-        mail = gt("mail", "inbox", f"{self.rig}/witness", "--all", "--json").json
-        return [letter for letter in mail if letter["subject"].startswith(kind)]
+        """To the Witness, with a subject that starts with these words."""
+        mail = self.t.rows(Mail, Mail.recipient == f"{self.rig}/witness")
+        return [letter for letter in mail if f"{letter.subject} ".startswith(f"{kind} ")]
 
     def open_alerts(self):
         return [alert for alert in self.t.alerts() if alert.resolved_at is None]

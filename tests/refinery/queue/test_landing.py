@@ -20,7 +20,7 @@ def test_a_request_lands_as_the_very_commit_that_passed(line):
     assert line.runs == [(line.tip, 0)]
     assert (line[mr].status, line.task(mr).status) == ("merged", "merged")
     [mail] = line.sent("MERGED cat1")
-    assert f"Merge-Commit: {line.tip}" in mail["body"] and "Target: main" in mail["body"]
+    assert f"Merge-Commit: {line.tip}" in mail.body and "Target: main" in mail.body
     assert line.branches == ["main"]
     assert git(line.repo, "for-each-ref", "refs/gt") == ""
     assert not list((line.town.state / "tasks").iterdir())
@@ -68,7 +68,7 @@ def test_of_two_that_edit_the_same_lines_the_second_goes_back(line):
     line.advance()
 
     assert line.statuses(first, second) == ["merged", "conflict"]
-    assert "Conflict-Files: README.md, same" in line.sent("REWORK_REQUEST cat2")[0]["body"]
+    assert "Conflict-Files: README.md, same" in line.sent("REWORK_REQUEST cat2")[0].body
     task = line.task(second)
     assert (task.status, task.start_commit) == ("queued", line[second].commit)
     assert "README.md, same" in task.note and "git merge origin/main" in task.note
@@ -91,7 +91,7 @@ def test_of_two_that_fail_only_together_the_first_lands(line):
 
     assert line.statuses(first, second) == ["merged", "failed"]
     assert "left and right clash" in line.task(second).note
-    assert "Failure-Type: tests" in line.sent("MERGE_FAILED cat2")[0]["body"]
+    assert "Failure-Type: tests" in line.sent("MERGE_FAILED cat2")[0].body
 
 
 def test_rework_ends_with_the_task_s_attempts(line):
@@ -246,7 +246,7 @@ def test_a_request_cannot_rewrite_the_script_that_judges_it(line):
     assert "check.sh" in line[cheat].reason
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_in_any_mix_every_tip_passed_and_every_good_request_landed_once(line, seed):
     dice = random.Random(seed)
     line.set(

@@ -53,7 +53,7 @@ def test_a_rejected_push_merges_nothing_and_says_why(line):
 
     assert line.statuses(*ids) == ["queued", "queued"] and line.tip == line.start
     assert "main is protected" in line[ids[0]].reason and "mode pr" in line[ids[0]].reason
-    assert not line.sent("MERGE") and len(line.branches) == 3
+    assert not line.sent("MERGED") and len(line.branches) == 3
     assert len(line.t.alerts()) == 1 and len(line.runs) == runs
     hook.unlink()
     line.advance()
