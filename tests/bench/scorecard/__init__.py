@@ -1,0 +1,1 @@
+"""How often the Witness is right about agents whose true state is known."""

@@ -1,0 +1,1 @@
+"""The scripted agents. They use only the standard library, and know nothing of the detector."""
