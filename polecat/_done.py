@@ -1,8 +1,10 @@
 """A polecat says that it has finished."""
 
+import os
 from enum import StrEnum
 from pathlib import Path
 
+from gastown._environment import SPAWN_MARKER
 from gastown._errors import GtError
 from gastown._events import record
 from gastown._files import take_lock
@@ -20,6 +22,7 @@ from gastown._store.tables.rigs import Rig
 from gastown._town import Town
 from polecat._guard import explain, guard_commits
 from polecat._landed import landed_by_hand
+from polecat._launch import polecat_environment
 from polecat._requests import pin_name, queue_request, request_from
 from polecat._roster import lock_of, reread, sandbox_of
 from polecat._tasks import set_aside, set_status
@@ -106,7 +109,9 @@ def _push(town: Town, polecat: Polecat) -> MergeRequest | None:
         rig = db.need(Rig, polecat.rig)
     sandbox = sandbox_of(town, polecat)
     _check_committed(sandbox)
-    if landed_by_hand(town, rig, polecat):
+    # Gemini CLI switches git's credentials off for the commands that it runs.
+    env = polecat_environment(town, polecat) if SPAWN_MARKER in os.environ else None
+    if landed_by_hand(town, rig, polecat, env):
         return None
     head, target = git(sandbox, "rev-parse", "HEAD"), known_target(town, rig)
     if head == polecat.base or is_ancestor(sandbox, head, target):
@@ -122,7 +127,7 @@ def _push(town: Town, polecat: Polecat) -> MergeRequest | None:
     # Forced, since the branch is this polecat's alone and it may have rewritten its history.
     refspec = f"+{head}:refs/heads/{polecat.branch}"
     pushed = try_git(
-        sandbox, "push", "--no-follow-tags", "origin", refspec, timeout=NETWORK_TIMEOUT
+        sandbox, "push", "--no-follow-tags", "origin", refspec, env=env, timeout=NETWORK_TIMEOUT
     )
     if not pushed.ok:
         raise GtError(

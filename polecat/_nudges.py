@@ -1,6 +1,6 @@
 """Nudges are stored first and typed later, so each arrives once or its sender is told."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from enum import StrEnum
 
 from sqlmodel import col, select
@@ -55,8 +55,10 @@ def withdraw_nudges(db: Db, polecat: Polecat, topic: str) -> None:
             nudge.status = Status.WITHDRAWN
 
 
-def drop_nudges(db: Db, polecat: Polecat) -> None:
-    for nudge in _unsettled(db, polecat):
+def drop_nudges(db: Db, polecat: Polecat, unread: Container[str]) -> None:
+    """Tell the senders of those that never arrived. `unread` is what the agent still held."""
+    held = select(Nudge).where(Nudge.spawn_id == polecat.id, Nudge.status == Delivery.QUEUED)
+    for nudge in [*_unsettled(db, polecat), *(n for n in db.exec(held) if _tagged(n) in unread)]:
         _settle(db, polecat, nudge, Status.REFUSED, "the polecat was removed first")
 
 
@@ -151,16 +153,19 @@ def _type(
         pane = None
     if not pane or pane.dead:
         return Delivery.DEFERRED, None
-    # The tag also keeps a leading "!" or "/" from being taken for a command.
-    tag = "[gt]" if nudge.author == Author.GT else f"[gt from {nudge.sender}]"
-    text = f"{tag} {printable(nudge.text).strip()}"
     try:
         agent = load_agent(polecat.agent, settings)
-        return agent.deliver(workplace_of(town, rig, polecat), pane, text), None
+        return agent.deliver(workplace_of(town, rig, polecat), pane, _tagged(nudge)), None
     except NoAnswer:
         return Delivery.UNCONFIRMED, None
     except GtError as refusal:
         return Status.REFUSED, refusal
+
+
+def _tagged(nudge: Nudge) -> str:
+    """The tag also keeps a leading "!" or "/" from being taken for a command."""
+    tag = "[gt]" if nudge.author == Author.GT else f"[gt from {nudge.sender}]"
+    return f"{tag} {printable(nudge.text).strip()}"
 
 
 def _settle(

@@ -158,17 +158,17 @@ def _delete(town: Town, polecat: Polecat) -> None:
 def _finish(town: Town, polecat: Polecat, settings: Settings) -> Polecat:
     with reading(town) as db:
         place = workplace_of(town, db.need(Rig, polecat.rig), polecat)
-    tokens = load_agent(polecat.agent, settings).read(place, None, "").tokens
+    last = load_agent(polecat.agent, settings).read(place, None, "")
     with writing(town) as db:
         polecat = db.need(Polecat, polecat.id)
         polecat.phase, polecat.removed_at, polecat.pid = Phase.REMOVED, time.time(), None
-        polecat.tokens = asdict(tokens) if tokens else {}
+        polecat.tokens = asdict(last.tokens) if last.tokens else {}
         polecat.salvage_id = polecat.salvage_id if db.get(Salvage, polecat.salvage_id) else None
         if wisp := db.get(Wisp, polecat.id):
             wisp.closed_at = polecat.removed_at
             record(db, "wisp_closed", "its cleanup has ended", polecat)
         db.exec(delete(WatchRecord).where(col(WatchRecord.spawn_id) == polecat.id))
-        drop_nudges(db, polecat)
+        drop_nudges(db, polecat, last.unread)
         resolve_alerts(db, f"polecat:{polecat.id}:")
         record(db, "nuked", polecat.removal_reason, polecat, salvage=polecat.salvage_id)
         settle_task(db, polecat)
