@@ -22,8 +22,6 @@ from polecat.agents._shared.record import Record, Transcripts
 _HOOKS = (
     "SessionStart UserPromptSubmit PostToolUse PostToolUseFailure Stop StopFailure Notification"
 )
-# Inherited from a Claude that runs `gt sling`, these would make the polecat its child.
-_OWN_SESSION = dict.fromkeys(("CLAUDECODE", "CLAUDE_CODE_CHILD_SESSION"), "")
 _PASTED = re.compile(r"</?pasted_content[^>\n]*>")
 _WRAPPER = re.compile(
     r"\s*<(?:(?:local-)?command-|bash-|system-reminder|task-notification|ide_)|Stop hook feedback:"
@@ -60,7 +58,7 @@ class Claude(Cli):
         write_atomically(file, json.dumps(settings, indent=2))
         argv = [*_command(setup), "--settings", str(file)]
         argv += ["--resume" if resume else "--session-id", session, "--", start.prompt]
-        return Launch(argv, _OWN_SESSION)
+        return Launch(argv)
 
     def discover(self, record: Record, found: Transcripts) -> None:
         known = {path.stem for path in found.mains()}
@@ -100,12 +98,12 @@ class Claude(Cli):
     def question(self, setup: Setup, asked: Question) -> Headless:
         argv = [setup.options.program, *setup.model, "-p", *_ISOLATED.split(), "--tools", ""]
         argv += ["--output-format", "json", "--json-schema", json.dumps(asked.schema)]
-        return Headless([*argv, f"--system-prompt={asked.system}"], _OWN_SESSION)
+        return Headless([*argv, f"--system-prompt={asked.system}"])
 
     def worker(self, setup: Setup, scratch: Path, env: Mapping[str, str]) -> Headless:
         settings = json.dumps(_permissions(setup, ()))
         argv = [*_command(setup), "-p", "--output-format", "json", "--settings", settings]
-        return Headless(argv, _OWN_SESSION)
+        return Headless(argv)
 
     def final_message(self, output: str) -> str:
         result = json.loads(output)

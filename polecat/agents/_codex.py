@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import time
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -18,7 +19,7 @@ from polecat.agents._protocol import Activity, Delivery, Launch, Start, Tokens, 
 from polecat.agents._shared import events as ev
 from polecat.agents._shared.allowed import GT_COMMANDS
 from polecat.agents._shared.cli import SIGNAL, Cli, Headless, Question, Setup, home_folder
-from polecat.agents._shared.digest import LONGEST_ROW, fingerprint, written_at
+from polecat.agents._shared.digest import LONGEST_ROW, Digest, written_at
 from polecat.agents._shared.hooks import changing_signals
 from polecat.agents._shared.limits import reset_time
 from polecat.agents._shared.record import Record, Transcripts
@@ -27,6 +28,7 @@ _BYPASS = "--dangerously-bypass-approvals-and-sandbox"
 # Codex adds its event as a last argument, which the shell takes and drops.
 _WAKE = ["/bin/sh", "-c", shlex.join(SIGNAL)]
 _LONGEST_ARGUMENT = 20_000
+_CLOCK_SLACK = 2.0
 _NO_FEATURES = (
     "hooks plugins apps memories shell_tool view_image multi_agent goals image_generation"
 )
@@ -64,12 +66,19 @@ class Codex(Cli):
 
     def discover(self, record: Record, found: Transcripts) -> None:
         """Codex chooses its own id, so a rollout is known by its folder and its start."""
-        day = date.fromtimestamp(record.launched or record.first_launch) - timedelta(days=1)
+        since = max(record.first_launch, found.searched_at) - _CLOCK_SLACK
+        began, searched, complete = time.time(), False, True
+        day = date.fromtimestamp(since) - timedelta(days=1)  # Its time zone may not be ours.
         while day <= date.today() + timedelta(days=1):
-            for path in sorted(Path(record.home, f"sessions/{day:%Y/%m/%d}").glob("*.jsonl")):
-                if str(path) not in found.digests and path.name not in found.strangers:
-                    _claim(path, record, found)
+            folder = Path(record.home, f"sessions/{day:%Y/%m/%d}")
+            if _changed_since(folder, since):
+                searched = True
+                for path in sorted(folder.glob("rollout-*.jsonl")):
+                    if str(path) not in found.digests and _changed_since(path, since):
+                        complete &= _claim(path, record, found)
             day += timedelta(days=1)
+        if searched and complete:
+            found.searched_at = began
 
     def session_of(self, transcript: Path) -> str:
         return transcript.stem[-36:]
@@ -97,10 +106,11 @@ class Codex(Cli):
         elif kind in ("reasoning", "web_search_call"):
             yield ev.Said("")
 
-    def hand_over(self, state_dir: Path, record: Record, session: str, text: str) -> Delivery:
-        if not (session and record.program) or len(text) > _LONGEST_ARGUMENT:
+    def hand_over(self, state_dir: Path, record: Record, found: Transcripts, text: str) -> Delivery:
+        current = found.current(record)
+        if not (current and record.program) or len(text) > _LONGEST_ARGUMENT:
             return Delivery.DEFERRED
-        argv = [record.program, "queue", "--thread", session, f"--message={text}"]
+        argv = [record.program, "queue", "--thread", self.session_of(current), f"--message={text}"]
         env = minimal() | {"PATH": record.path, "CODEX_HOME": record.home}
         try:
             if not run(argv, cwd=state_dir, env=env, timeout=30).ok:
@@ -108,15 +118,12 @@ class Codex(Cli):
         except NoAnswer:
             return Delivery.UNCONFIRMED
         with changing_signals(state_dir) as state:
-            state["queued"] = [*state.get("queued", [])[-15:], text]
+            digest = found.digest(record)
+            state["queued"] = [*_unheard(state, digest), [digest.prompts, text]]
         return Delivery.QUEUED
 
-    def unread(self, signals: dict[str, Any], found: Transcripts, resume: bool) -> list[str]:
-        """The queue belongs to a conversation, so a new one must be told what was left in it."""
-        if resume:
-            return []
-        heard = {seen for digest in found.digests.values() for seen in digest.recent_prompts}
-        return [text for text in signals.pop("queued", []) if fingerprint(text) not in heard]
+    def unread(self, signals: dict[str, Any], digest: Digest) -> list[str]:
+        return [text for _, text in _unheard(signals, digest)]
 
     def question(self, setup: Setup, asked: Question) -> Headless:
         instructions = asked.scratch / "instructions.md"
@@ -149,6 +156,11 @@ class Codex(Cli):
 
     def final_message(self, output: str) -> str:
         return output.strip()
+
+
+def _unheard(signals: dict[str, Any], digest: Digest) -> list[Any]:
+    """Each is the number of prompts that had been heard when it was queued, and its text."""
+    return [entry for entry in signals.get("queued", []) if not digest.heard_since(*entry)]
 
 
 def _toml(value: object) -> str:
@@ -192,14 +204,22 @@ def _mcp_servers(home: Path) -> list[str]:
     return []
 
 
-def _claim(path: Path, record: Record, found: Transcripts) -> None:
+def _changed_since(path: Path, since: float) -> bool:
+    with suppress(OSError):
+        return path.stat().st_mtime >= since
+    return False
+
+
+def _claim(path: Path, record: Record, found: Transcripts) -> bool:
+    """Add it if it is this polecat's. False while its first row is still being written."""
     with suppress(OSError, ValueError, KeyError, TypeError), path.open("rb") as file:
-        meta = json.loads(file.readline(LONGEST_ROW))["payload"]
+        if not (line := file.readline(LONGEST_ROW)).endswith(b"\n"):
+            return False
+        meta = json.loads(line)["payload"]
         # An earlier polecat of the same name had the same folder.
-        if meta["cwd"] != record.sandbox or written_at(meta) < record.first_launch:
-            found.strangers.append(path.name)
-        else:
+        if meta["cwd"] == record.sandbox and written_at(meta) >= record.first_launch:
             found.add([path], side=meta.get("source") != "cli")
+    return True
 
 
 def _happening(payload: ev.Row, at: float) -> Iterator[ev.Event]:

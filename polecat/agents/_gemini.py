@@ -179,7 +179,7 @@ def _reply(row: ev.Row, text: str) -> Iterator[ev.Event]:
 
 
 def _failure(text: str, at: float) -> ev.Failed:
-    if re.search(r"API key|UNAUTHENTICATED|\b401\b", text):
+    if re.search(r"API key|credentials|UNAUTHENTICATED|\b401\b", text):
         return ev.Failed(text, Activity.DIALOG)
     if re.search(r"exhausted your|Usage limit reached", text):
         return ev.Failed(text, Activity.LIMIT, reset_time(text, at))

@@ -16,7 +16,7 @@ from gastown._shell import Outcome, run_command
 from gastown._text import last_lines, one_line
 from polecat.agents._plain import with_variables
 from polecat.agents._registry import choose_agent, find_cli
-from polecat.agents._shared.cli import Cli, Question
+from polecat.agents._shared.cli import Cli, Question, own_session
 
 _FENCED = re.compile(r"```(?:json)?\s*\n(.*?)\n\s*```", re.DOTALL)
 
@@ -46,7 +46,7 @@ def ask_isolated(
         outcome = run_command(
             plan.argv,
             cwd=folder,
-            env={**env, **plan.env},
+            env={**env, **own_session(env), **plan.env},
             stdin=_as_text(prompt),
             timeout=timeout,
             separate_errors=True,
@@ -80,9 +80,10 @@ def run_worker(
     found = find_cli(name, settings)
     with tempfile.TemporaryDirectory(prefix="gt-step-") as scratch:
         command: str | list[str]
+        extra: Mapping[str, str]
         if found:
             plan = found[0].worker(found[1], Path(scratch), env)
-            command, extra = plan.argv, plan.env
+            command, extra = plan.argv, own_session(env) | dict(plan.env)
         else:
             command, extra = _plain_step(name, settings, prompt, Path(scratch))
         outcome = run_command(

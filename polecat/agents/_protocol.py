@@ -86,6 +86,8 @@ class Reading:
     """The share of the context window, from 0 to 1."""
     tokens: Tokens | None = None
     """Over all of this polecat's conversations."""
+    unread: tuple[str, ...] = ()
+    """Texts that were `QUEUED` and that the agent has not read yet."""
 
 
 class Delivery(StrEnum):

@@ -56,7 +56,7 @@ def test_capture(cli, model, tmp):
         }
 
     os.mkfifo(seat.place.sandbox / "fifo")
-    model.script(situations.long_silent_tool(cli), Hang(), Say("First answer.", tokens=5000))
+    model.script(situations.LONG_SILENT_TOOL, Hang(), Say("First answer.", tokens=5000))
     seat.start("[gt] Start the task.")
     keep("tool", Activity.TOOL)
     (seat.place.sandbox / "fifo").write_text("You've hit your usage limit. Try again at 3:00 PM.")

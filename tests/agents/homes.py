@@ -68,4 +68,6 @@ def log_in(home, url):
         "LOOPBACK_KEY": _KEY,
         "GEMINI_API_KEY": _KEY,
         "GOOGLE_GEMINI_BASE_URL": url,
+        # With no key, Google's library would ask a cloud machine's metadata server for one.
+        "METADATA_SERVER_DETECTION": "none",
     }

@@ -5,4 +5,4 @@
 	@touch $@
 
 test-agents: setup .agents/.installed
-	sh tests/agents/offline.sh $(BIN)/pytest -q -n 3 --dist worksteal tests/agents
+	sh tests/agents/offline.sh $(BIN)/pytest -q -n 2 --dist worksteal --timeout 600 tests/agents

@@ -1,8 +1,9 @@
 """What makes each CLI open a dialog, or meet an error."""
 
+import re
 import time
 
-from tests.agents.steps import Call, Fail, Run
+from tests.agents.steps import Call, Fail, Run, Say
 
 REFUSED = Fail(400, {"type": "invalid_request_error", "message": "no such model"})
 BAD_KEY = Fail(401, {"type": "authentication_error", "message": "API key not valid"})
@@ -13,11 +14,15 @@ def needs_permission(file):
     return Run(f"cp README.md {file}", escalate=True)
 
 
-def long_silent_tool(cli):
-    """It lasts until the file `fifo` is written to, and needs no permission."""
-    if cli == "codex":
-        return Call("exec_command", {"cmd": "cat fifo", "yield_time_ms": 300_000})
-    return Run("cat fifo")
+LONG_SILENT_TOOL = Run("cat fifo")
+"""It lasts until the file `fifo` is written to, and needs no permission."""
+
+
+def keep_waiting(request):
+    """Codex returns from a command after 30 s, and its models then ask to wait for the rest."""
+    if running := re.search(r"running with session ID (\d+)", request.results[-1]):
+        return Call("write_stdin", {"session_id": int(running[1]), "yield_time_ms": 300_000})
+    return Say("It has ended.")
 
 
 def usage_limit(cli):

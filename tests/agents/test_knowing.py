@@ -25,11 +25,12 @@ def test_a_hung_api_behind_a_spinner_is_stalled(crew, model):
 def test_a_long_silent_tool_is_not_stalled_and_a_nudge_does_not_interrupt_it(crew, model):
     def call_the_tool(_):
         os.mkfifo(crew.until(lambda: crew.sandbox) / "fifo")
-        return situations.long_silent_tool(crew.cli)
+        return situations.LONG_SILENT_TOOL
 
     model.script(call_the_tool)
+    model.otherwise = situations.keep_waiting
     crew.sling()
-    crew.until(lambda: "cat fifo" in crew.screen())
+    crew.until(lambda: "a running tool" in crew.status()["reason"])
     crew.set("witness.stall_threshold", "3s")
     assert crew.nudge("Mind the tabs.") == "queued"
 
@@ -80,9 +81,7 @@ def test_a_cli_that_is_not_logged_in_is_waiting(crew, model, tmp):
 
 def test_an_agent_that_gave_up_on_api_errors_is_set_going_again(crew, model):
     model.otherwise = lambda request: (
-        Say("Back.")
-        if sum(t.startswith("[gt] ") for t in request.heard) > 1
-        else situations.REFUSED
+        Say("Back.") if "still open" in request.text else situations.REFUSED
     )
     crew.sling()
     crew.until(lambda: "Back." in crew.screen())

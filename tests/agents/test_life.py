@@ -4,12 +4,13 @@ import os
 import signal
 
 import psutil
+import pytest
 
 from tests.agents.steps import Hang, Run, Say, Write
 from tests.agents.town import NAME
 from tests.support.cli import gt
 from tests.support.isolation import processes_of
-from tests.support.repos import git
+from tests.support.repos import git, write
 
 
 def write_greeting(crew):
@@ -39,6 +40,19 @@ def test_a_task_goes_from_sling_to_a_pushed_commit_and_is_cleaned_up(crew, model
     (cost,) = gt("costs", "--json").json["polecats"]
     # Cleanup may come before the CLI has written down what its last reply cost.
     assert cost["total"] in (110 * replies for replies in range(2, len(model.requests) + 1))
+
+
+def test_done_pushes_with_the_persons_own_ssh_command(crew, model, tmp):
+    """Gemini blanks that setting for the commands that it runs. This one stays on the machine."""
+    write(tmp, {"ssh.sh": 'for last; do :; done; exec sh -c "$last"\n'})
+    write(tmp / "tools", {"ssh": "#!/bin/sh\nexit 1\n"})
+    (tmp / "tools" / "ssh").chmod(0o755)
+    git(tmp, "config", "--global", "core.sshCommand", f"sh {tmp}/ssh.sh")
+    git(tmp, "config", "--global", f"url.localhost:{tmp}/.pushInsteadOf", f"{tmp}/")
+    model.script(write_greeting(crew), Run("git add -A && git commit -m Greet"), Run("gt done"))
+    slung = crew.sling()
+    crew.until_gone()
+    assert git(crew.origin, "log", "-1", "--format=%s", slung["branch"]) == "Greet"
 
 
 def test_a_turn_that_ends_without_done_is_reminded_at_once_and_only_so_often(crew, model):
@@ -124,3 +138,59 @@ def test_a_nuke_leaves_no_process(crew, model, tmp):
 
     assert not agent_processes(tmp)
     assert not [p for p in running if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
+
+
+def test_a_message_left_unread_at_a_handoff_reaches_the_fresh_agent(crew, model):
+    model.script(Hang())
+    crew.sling()
+    crew.until(lambda: model.requests)
+    assert crew.nudge("Mind the tabs.") == "queued"
+    model.otherwise = Hang()
+
+    gt("handoff", "-m", "Start over.", cwd=crew.sandbox)
+
+    crew.until(lambda: model.heard("Start over."))
+    assert model.heard("Mind the tabs.") == 1
+
+
+def test_the_sender_learns_of_a_nudge_that_was_never_read(crew, model):
+    model.otherwise = Hang()
+    crew.sling()
+    crew.until(lambda: model.requests)
+    assert crew.nudge("Mind the tabs.") == "queued"
+
+    gt("polecat", "nuke", NAME, "--force")
+
+    assert [mail for mail in crew.mail() if "Mind the tabs." in mail["body"]]
+
+
+def test_bypassing_permissions_is_a_setting(crew, model, tmp):
+    crew.set(f"agents.{crew.cli}.bypass_permissions", "true")
+    model.script(Run(f"touch {tmp}/outside"))
+    if crew.cli == "claude" and os.getuid() == 0:
+        slung = gt("sling", "Go.", "--name", NAME, "--agent", "claude", expect=None)
+        crew.until(lambda: "root" in slung.err or "root" in crew.status()["reason"])
+    else:
+        crew.sling()
+        crew.until((tmp / "outside").exists)
+
+
+@pytest.mark.parametrize("cli", ["codex"], indirect=True)
+def test_codexs_sandbox_stays_shut_to_all_but_commits(crew, model, tmp):
+    town = tmp / "my town"
+    targets = [tmp / "outside", town / ".gt" / "new", town / "shop" / ".repo.git" / "hooks" / "new"]
+    model.script(*(Run(f"touch '{target}'") for target in targets), Run("true && gt done"), Hang())
+    crew.sling()
+    crew.until(lambda: model.finished)
+
+    *touches, done = model.requests[-1].results
+    assert all("Read-only" in said or "not permitted" in said for said in touches), touches
+    assert "on its own" in done
+
+
+def test_an_agent_can_sling_without_passing_for_the_polecats_parent(crew, model):
+    model.script(Run("echo hi"), Run("gt escalate 'Which way?'"), Say("Waiting."))
+    os.environ.update(CLAUDECODE="1", CLAUDE_CODE_CHILD_SESSION="1", CLAUDE_CODE_SESSION_ID="x")
+    os.environ.update(CODEX_THREAD_ID="x", GEMINI_CLI="1", GEMINI_CLI_IN_SHELL="1")
+    crew.sling()
+    crew.until(lambda: gt("costs", "--json").json["total"]["total"] == 330)

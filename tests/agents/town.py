@@ -1,22 +1,25 @@
 """A town with one rig and one polecat on a real CLI, driven only through `gt`."""
 
-import subprocess
+import os
 from contextlib import contextmanager
 from pathlib import Path
 
+from gastown._tmux.client import tmux
+from gastown._town import find_town
 from tests.support.cli import gt
 from tests.support.repos import make_remote
 from tests.support.waiting import until
 
 NAME = "ash"
 # Long enough for a CLI to start on a busy machine.
-PATIENCE = 120
+PATIENCE = 180
 
 
 class Crew:
     def __init__(self, tmp, cli):
         self.cli, self.origin = cli, make_remote(tmp / "origin.git")
         self.sandbox = None
+        os.environ["GT_TOWN_ROOT"] = str(tmp / "my town")
         gt("install")
         gt("rig", "add", "shop", self.origin)
         self.set("witness.patrol_interval", "1s")
@@ -45,9 +48,8 @@ class Crew:
 
     def type(self, *keys):
         """As a person at its keyboard would."""
-        socket = gt("status", "--json").json["tmux"]["socket_path"]
         target = f"={self.status()['session_name']}:"
-        subprocess.run(["tmux", "-S", socket, "send-keys", "-t", target, *keys], check=True)
+        assert tmux(find_town(), "send-keys", "-t", target, *keys).ok
 
     def until(self, check):
         with self._explained():
@@ -72,5 +74,5 @@ class Crew:
             yield
         except AssertionError:
             print(self.screen(), gt("polecat", "status", NAME, expect=None).out)
-            print(gt("feed", expect=None).out)
+            print(*(log.read_text()[-3000:] for log in find_town().logs.glob("*witness*")))
             raise

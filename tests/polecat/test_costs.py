@@ -38,12 +38,5 @@ def test_costs_add_up_over_attempts_and_are_kept_after_the_nuke(town, tmp):
 
     until(lambda: totals("polecats") == [1230, 1230, None])
     assert (totals("tasks"), totals("rigs")) == ([2460, None], [2460])
-    assert gt("costs", "shop", "--by", "rig").out.split()[-6:] == [
-        "shop",
-        "2,000",
-        "400",
-        "60",
-        "0",
-        "2,460",
-    ]
+    assert " ".join(gt("costs", "--by", "rig").out.split()).endswith("shop 2,000 400 60 0 2,460")
     assert town.patrol()[second["name"]].state == "waiting"

@@ -12,7 +12,7 @@ from gastown._tmux.client import look_again
 from gastown._tmux.pane import Pane
 from gastown._town import Town
 from polecat.agents._protocol import Activity, Delivery, Launch, Reading, Start, Workplace
-from polecat.agents._shared.cli import Cli, Setup
+from polecat.agents._shared.cli import Cli, Setup, own_session
 from polecat.agents._shared.hooks import changing_signals, signals
 from polecat.agents._shared.keyboard import type_in
 from polecat.agents._shared.record import Record, Transcripts, load_record, refresh
@@ -33,12 +33,14 @@ class CliAgent:
         found = transcripts(self.cli, state_dir, record)
         current = found.current(record)
         # A conversation that got no reply may not have been saved.
-        resume = bool(
-            start.resume and current and current.exists() and found.digests[str(current)].steps
-        )
+        resume = bool(start.resume and current and current.exists() and found.digest(record).steps)
         session = self.cli.session_of(current) if resume and current else str(uuid.uuid4())
         with changing_signals(state_dir) as state:
-            unread = self.cli.unread(state, found, resume)
+            # Hooks outlast a conversation, but a CLI's own queue does not.
+            unread = []
+            if "queued" in state and not resume:
+                unread = self.cli.unread(state, found.digest(record))
+                del state["queued"]
             for passing in ("transcript", "busy", "background", "stopped_at"):
                 state.pop(passing, None)
             state["session"] = session
@@ -53,7 +55,8 @@ class CliAgent:
             path=path,
         ).save(state_dir)
         start = replace(start, prompt="\n\n".join([start.prompt, *unread]))
-        return self.cli.launch(start, self.setup, session, resume)
+        launch = self.cli.launch(start, self.setup, session, resume)
+        return replace(launch, env=own_session(start.env) | dict(launch.env))
 
     def read(self, place: Workplace, pane: Pane | None, screen: str) -> Reading:
         try:
@@ -73,9 +76,7 @@ class CliAgent:
                 return Delivery.DEFERRED
             if self._may_type(sight):
                 return type_in(town, sight, lambda: look(self.cli, town, state_dir, pane), text)
-            current = sight.transcripts.current(sight.record)
-            session = self.cli.session_of(current) if current else ""
-            return self.cli.hand_over(state_dir, sight.record, session, text)
+            return self.cli.hand_over(state_dir, sight.record, sight.transcripts, text)
 
     def _may_type(self, sight: Sight) -> bool:
         if sight.reading(0).activity == Activity.UNKNOWN:

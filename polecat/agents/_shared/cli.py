@@ -13,11 +13,16 @@ from gastown._environment import python_module
 from gastown._settings.agents import AgentSettings
 from gastown._tmux.pane import Pane
 from polecat.agents._protocol import Delivery, Launch, Start
+from polecat.agents._shared.digest import Digest
 from polecat.agents._shared.events import Event, Row
 from polecat.agents._shared.hooks import leave_for_hook
 from polecat.agents._shared.record import Record, Transcripts
 
 SIGNAL = [*python_module("gastown"), "agent-signal"]
+_OF_A_SESSION = re.compile(
+    r"CLAUDECODE|CLAUDE_PID|CLAUDE_CODE_(?:CHILD|SESSION|MESSAGING)_\w+"
+    r"|CODEX_(?:THREAD|SESSION)_ID|GEMINI_CLI_IN_SHELL|GT_AGENT_HOOK"
+)
 
 
 @dataclass(frozen=True)
@@ -118,13 +123,18 @@ class Cli(ABC):
         """`text` in a form that the input box passes on as it is."""
         return text
 
-    def unread(self, signals: dict[str, Any], found: Transcripts, resume: bool) -> list[str]:
-        """Take out the messages that were handed over and that no hook will bring."""
-        return []
+    def unread(self, signals: dict[str, Any], digest: Digest) -> list[str]:
+        """The messages that were handed over and have not reached the model."""
+        return list(signals.get("waiting", []))
 
-    def hand_over(self, state_dir: Path, record: Record, session: str, text: str) -> Delivery:
+    def hand_over(self, state_dir: Path, record: Record, found: Transcripts, text: str) -> Delivery:
         """Reach a busy agent. Never by keys: a dialog could open between a look and an Enter."""
         return Delivery.QUEUED if leave_for_hook(state_dir, text) else Delivery.DEFERRED
+
+
+def own_session(env: Mapping[str, str]) -> dict[str, str]:
+    """Blanks what an agent that ran `gt` left in `env`, or the new one would pass for its child."""
+    return {name: "" for name in env if _OF_A_SESSION.fullmatch(name)}
 
 
 def home_folder(env: Mapping[str, str]) -> Path:

@@ -17,7 +17,7 @@ Parser = Callable[[ev.Row], Iterable[ev.Event]]
 
 LONGEST_ROW = 4 << 20
 _BYTES_PER_READ = 32 << 20
-_REMEMBERED = 32
+_REMEMBERED, _PROMPTS_KEPT = 32, 256
 # A CLI writes fewer than this before its first prompt, and between two rows that we know.
 _STRANGE_ROWS = 200
 _MALFORMED = (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError)
@@ -61,7 +61,7 @@ class Digest:
         match event:
             case ev.Heard(text):
                 self.prompts += 1
-                self.recent_prompts = [*self.recent_prompts[-_REMEMBERED:], fingerprint(text)]
+                self.recent_prompts = [*self.recent_prompts[-_PROMPTS_KEPT:], fingerprint(text)]
                 self._enter(Activity.THINKING)
             case ev.Started():
                 self._enter(Activity.THINKING)

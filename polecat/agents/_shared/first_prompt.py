@@ -15,8 +15,8 @@ from polecat.agents._shared.record import load_record
 
 _PAUSE = 0.5
 _LOOKS = 1200
-# The box shows for a moment before the conversation starts to load.
-_STEADY_LOOKS = 3
+# The box shows before the conversation has loaded. Loading it adds a row to the transcript.
+_STEADY_LOOKS, _STEADY_LOOKS_WITH_NO_ROW = 3, 40
 
 
 def type_when_ready(town: Town, prompt_file: Path, pane_pid: int) -> None:
@@ -32,7 +32,8 @@ def type_when_ready(town: Town, prompt_file: Path, pane_pid: int) -> None:
             if sight.pane is None or sight.has_begun:
                 return
             steady = steady + 1 if sight.box else 0
-            if steady >= _STEADY_LOOKS:
+            loaded = sight.digest.offset > sight.offset_at_launch
+            if steady >= (_STEADY_LOOKS if loaded else _STEADY_LOOKS_WITH_NO_ROW):
                 text = prompt_file.read_text(encoding="utf-8")
                 sent = type_in(town, sight, lambda: look(cli, town, state_dir, pane), text)
                 if sent != Delivery.DEFERRED:

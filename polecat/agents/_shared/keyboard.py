@@ -4,7 +4,6 @@ import re
 import time
 from collections.abc import Callable
 
-from gastown._clock import poll
 from gastown._errors import GtError
 from gastown._tmux.client import paste, press_enter, tmux
 from gastown._tmux.pane import Pane
@@ -14,7 +13,9 @@ from polecat.agents._shared.sight import Sight
 
 # An Enter that comes sooner after a paste is taken for a part of it.
 _SETTLE = 0.3
-_PATIENCE = 10.0
+_RETRY = 3.0
+_MOST_ENTERS = 3
+_PATIENCE = 20.0
 _TYPING = 3.0
 _FAINT = re.compile(r"\x1b\[(?:0;)?2m")
 
@@ -28,26 +29,36 @@ def type_in(town: Town, sight: Sight, look: Callable[[], Sight], text: str) -> D
     if box.text and not _is_faint(town, pane):
         return Delivery.DEFERRED
     text = sight.cli.literal(text)
-    prompts = sight.digest.prompts
-
-    def is_in_box() -> bool:
-        box = look().box
-        return bool(box and box.text and not box.cursor_at_start)
-
-    def is_heard() -> bool:
-        return look().digest.heard_since(prompts, text)
-
     try:
         # After a last word such as `@file` or a backslash, Enter would complete or break the line.
         if not paste(town, pane, f"{text} ", bracketed=True):
             return Delivery.DEFERRED
-        poll(is_in_box, _PATIENCE, 0.05)
-        time.sleep(_SETTLE)
-        if is_in_box() and press_enter(town, pane) and poll(is_heard, _PATIENCE, 0.1):
+        if _submit(town, sight, look, text):
             return Delivery.DELIVERED
     except (GtError, OSError):
         pass  # Some of it may have been sent.
     return Delivery.UNCONFIRMED
+
+
+def _submit(town: Town, before: Sight, look: Callable[[], Sight], text: str) -> bool:
+    """Press Enter only while the paste lies in the box, untouched. A slow CLI may drop one."""
+    deadline, enters, due = time.monotonic() + _PATIENCE, 0, None
+    while (now := time.monotonic()) < deadline:
+        sight = look()
+        if sight.digest.heard_since(before.digest.prompts, text):
+            return True
+        pane, box = sight.pane, sight.box
+        if pane is None or before.pane is None or pane.last_key != before.pane.last_key:
+            return False
+        if not (box and box.text) or box.cursor_at_start:
+            due = None
+        elif due is None:
+            due = now + (_RETRY if enters else _SETTLE)
+        elif now >= due and enters < _MOST_ENTERS:
+            press_enter(town, pane)
+            enters, due = enters + 1, None
+        time.sleep(0.1)
+    return False
 
 
 def _is_faint(town: Town, pane: Pane) -> bool:

@@ -50,14 +50,18 @@ class Transcripts:
 
     digests: dict[str, Digest] = field(default_factory=dict)
     """By path, oldest first."""
-    strangers: list[str] = field(default_factory=list)
-    """Files that were looked into and are another agent's."""
+    searched_at: float = 0.0
+    """For a CLI whose transcripts must be searched for: older files are known."""
 
     def mains(self) -> list[Path]:
         return [Path(path) for path, digest in self.digests.items() if not digest.side]
 
     def current(self, record: Record) -> Path | None:
         return next((path for path in self.mains()[::-1] if str(path) not in record.past), None)
+
+    def digest(self, record: Record) -> Digest:
+        path = self.current(record)
+        return self.digests[str(path)] if path else Digest()
 
     def add(self, paths: Iterable[Path], *, side: bool = False) -> None:
         for path in paths:
@@ -76,7 +80,7 @@ def refresh(state_dir: Path, cli: "Cli", record: Record, reported: str = "") -> 
     with suppress(KeyError, TypeError, AttributeError):
         kept = copy.deepcopy(before)
         digests = {path: Digest(**digest) for path, digest in kept["digests"].items()}
-        found = Transcripts(digests, kept["strangers"])
+        found = Transcripts(digests, kept["searched_at"])
     cli.discover(record, found)
     if reported and Path(reported).exists():
         found.add([Path(reported)])

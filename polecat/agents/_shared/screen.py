@@ -11,7 +11,7 @@ _TOP_EDGE = re.compile(r"^╭?─{10,}.*", re.MULTILINE)
 _FRAME = re.compile(r"^[\s│╭╰─╌▄▀▔]+|[\s│╮╯─╌▄▀▔]+$")
 _CHOICE = re.compile(r"^[\s│]*[❯›●>] *\d+\. ", re.MULTILINE)
 _KEY_HINT = re.compile(
-    r"\b(?:enter|esc) (?:to )?(?:confirm|continue|select|cancel|close|submit|back|exit)\b(?!,)",
+    r"\b(?:enter|esc) (?:to )?(?:confirm|continue|select|cancel|close|submit|exit)\b(?!, \d)",
     re.IGNORECASE,
 )
 _CONTINUED = re.compile(r"│?  ")

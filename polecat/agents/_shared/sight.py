@@ -27,8 +27,7 @@ class Sight:
 
     @property
     def digest(self) -> Digest:
-        path = self.transcripts.current(self.record)
-        return self.transcripts.digests[str(path)] if path else Digest()
+        return self.transcripts.digest(self.record)
 
     @property
     def box(self) -> Box | None:
@@ -37,10 +36,13 @@ class Sight:
         return input_box(self.pane, self.screen, self.cli.prompt_mark, self.cli.hint)
 
     @property
+    def offset_at_launch(self) -> int:
+        return self.record.offsets.get(str(self.transcripts.current(self.record)), 0)
+
+    @property
     def has_begun(self) -> bool:
         """Whether this launch's prompt has arrived."""
-        path = self.transcripts.current(self.record)
-        return self.digest.state_offset > self.record.offsets.get(str(path), 0)
+        return self.digest.state_offset > self.offset_at_launch
 
     def reading(self, context_window: int) -> Reading:
         digests = self.transcripts.digests.values()
@@ -54,6 +56,7 @@ class Sight:
             last_step_at=max((d.last_step_at for d in digests if d.last_step_at), default=None),
             context_used=min(1.0, self.digest.context / window) if window else None,
             tokens=self.transcripts.tokens,
+            unread=tuple(self.cli.unread(self.signals, self.digest)),
         )
 
     def _has_draft(self) -> bool:

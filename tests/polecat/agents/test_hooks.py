@@ -54,6 +54,7 @@ def test_a_subagent_or_nested_cli_takes_nothing_and_a_handoff_loses_nothing(clau
     assert fire(claude, "PostToolUse", agent_id="a1") is None
     assert fire(claude, "PostToolUse", session_id="another") is None
     claude.launch()
+    assert claude.read("idle").unread == ("mine",)
     assert fire(claude, "UserPromptSubmit") == "mine"
 
 
