@@ -4,20 +4,25 @@ import json
 
 from sqlmodel import select, text
 
+from gastown._alerts import PRIORITY_OF_SEVERITY
 from gastown._daemon.work import Workers
+from gastown._durations import roughly
+from gastown._environment import Author
 from gastown._errors import GtError
-from gastown._events import record
-from gastown._mail.post import MAYOR, Letter, find_letter
+from gastown._events import acting_as, record
+from gastown._mail.post import MAYOR, Letter, find_letter, mail_id
 from gastown._mail.protocol import parse
 from gastown._settings.load import last_good_settings
-from gastown._shell import run_command
+from gastown._shell import end_job, run_command
 from gastown._store.session import reading, writing
 from gastown._store.tables.ledger import Mail
 from gastown._store.tables.rigs import Rig
-from gastown._text import one_line
+from gastown._text import one_line, printable
 from gastown._town import Town
 
 _NEXT = select(Mail).where(text("notify"), Mail.recipient == MAYOR).order_by(text("id")).limit(1)
+_SEVERITIES = list(PRIORITY_OF_SEVERITY)
+_LONGEST_DETAIL = 1500
 
 
 def notify_soon(town: Town, workers: Workers) -> None:
@@ -48,13 +53,36 @@ def _notify(town: Town, letter: Letter, rig: str | None) -> str:
     notify = last_good_settings(town, rig)[0].notify
     if not notify.command:
         return ""
-    notice = letter.as_json() | {"rig": rig, "text": f"{letter.subject}\n{letter.body}".strip()}
+    # The same for each run by this daemon, so that one which outlived a crash is ended here.
+    job_id = f"notify:{town.root}:{acting_as()}"
     try:
+        end_job(job_id)
         outcome = run_command(
-            notify.command, cwd=town.root, timeout=notify.timeout, stdin=json.dumps(notice) + "\n"
+            notify.command,
+            cwd=town.root,
+            timeout=notify.timeout,
+            stdin=json.dumps(_notice(letter, rig)) + "\n",
+            job_id=job_id,
         )
     except GtError as error:
         return error.message
     if outcome.timed_out:
-        return "timed out"
+        return f"ran over notify.timeout ({roughly(notify.timeout)})"
     return f"exited {outcome.code}: {one_line(outcome.output, 200)}" if outcome.code else ""
+
+
+def _notice(letter: Letter, rig: str | None) -> dict[str, object]:
+    """`text` is ready to show: short, with no control characters, and ending in what to run."""
+    message, number = parse(letter.subject, letter.body), mail_id(letter.id)
+    answer = f'gt mail reply {number} -m "ANSWER"' if message.field("Reply-To") else ""
+    # Anyone can write `Next:` in a mail, but only gt's own is offered as a command.
+    ours = message.field("Next") if letter.author == Author.GT else ""
+    command = ours or answer or f"gt mail read {number}"
+    detail = message.text if message.field("Severity") else letter.body.strip()
+    lines = [one_line(letter.subject, 200), printable(detail)[:_LONGEST_DETAIL], command]
+    return letter.as_json() | {
+        "rig": rig,
+        "severity": _SEVERITIES[min(letter.priority, len(_SEVERITIES) - 1)],
+        "command": command,
+        "text": "\n".join(filter(None, lines)),
+    }

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import click
 
+from gastown._cli.spinner import clear_line
 from gastown._text import one_line, printable
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
@@ -13,8 +14,13 @@ Line = list[tuple[str, str]]
 """Pieces of text, each with a style: a colour, "bold", "dim" or none."""
 
 
+def _echo(text: str, *, err: bool = False, nl: bool = True) -> None:
+    with clear_line():
+        click.echo(text, err=err, nl=nl)
+
+
 def say(text: str = "") -> None:
-    click.echo(printable(text))
+    _echo(printable(text))
 
 
 def say_lines(lines: Iterable[Line]) -> None:
@@ -24,7 +30,7 @@ def say_lines(lines: Iterable[Line]) -> None:
         "".join(_styled(printable(text), "" if plain else style) for text, style in line).rstrip()
         for line in lines
     )
-    click.echo("".join(f"{row}\n" for row in rows), nl=False)
+    _echo("".join(f"{row}\n" for row in rows), nl=False)
 
 
 def _styled(text: str, style: str) -> str:
@@ -42,13 +48,13 @@ def screen_width() -> int:
 
 
 def warn(text: str) -> None:
-    click.echo(printable(text), err=True)
+    _echo(printable(text), err=True)
 
 
 def print_json(value: object) -> None:
     import json
 
-    click.echo(json.dumps(value))
+    _echo(json.dumps(value))
 
 
 def report(as_json: bool, value: object, text: str) -> None:

@@ -6,15 +6,21 @@ import sqlite3
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 import click
 
 from gastown import __version__
 from gastown._cli.output import warn
-from gastown._cli.table import ALIASES, COMMANDS, SECTIONS
+from gastown._cli.spinner import spinning
+from gastown._cli.table import ALIASES, COMMANDS, SECTIONS, SLOW
 from gastown._errors import GtError, did_you_mean
 
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
 _SUMMARIES = {name: text for section in SECTIONS.values() for name, text in section.items()}
+_OWN_THE_LINE = {"--stdin", "-h", "--help"}
 
 
 class _TableGroup(click.Group):
@@ -34,6 +40,10 @@ class _TableGroup(click.Group):
             variable = path.replace(" ", "_").replace("-", "_")
             command: click.Command = getattr(import_module(COMMANDS[path]), variable)
             command.name = cmd_name
+            if ctx.resilient_parsing:
+                from gastown._cli.names import complete_names
+
+                complete_names(command, path)
             return command
         if path not in _SUMMARIES:
             return None
@@ -56,7 +66,19 @@ class _TableGroup(click.Group):
                 f"there is no command '{self.prefix}{name}'",
                 f"{guess}`{ctx.command_path} --help` lists them.",
             )
+        label = SLOW.get(self.prefix + name)
+        on_terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+        if label and on_terminal and not (ctx.resilient_parsing or _OWN_THE_LINE & set(args)):
+            ctx.with_resource(spinning(label))
         return super().resolve_command(ctx, args)
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
+        """From the table alone: click's own way would import every command that matches."""
+        from click.shell_completion import CompletionItem
+
+        names = [name for name in self.list_commands(ctx) if name.startswith(incomplete)]
+        items = [CompletionItem(name, help=_SUMMARIES.get(self.prefix + name)) for name in names]
+        return items + click.Command.shell_complete(self, ctx, incomplete)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         if self.prefix:
@@ -81,6 +103,8 @@ def gt() -> None:
 
 def run(args: Sequence[str]) -> int:
     """Run one command line and return its exit status."""
+    if args and args[0] == "help":
+        args = [*args[1:], "--help"]
     try:
         status = gt.main(list(args), "gt", standalone_mode=False)
         sys.stdout.flush()

@@ -51,6 +51,19 @@ SECTIONS: dict[str, dict[str, str]] = {
 
 ALIASES = {"convoy": "swarm"}
 
+# What a terminal shows while one of these takes its time.
+SLOW = {
+    "rig add": "Cloning",
+    "sling": "Setting up",
+    "swarm create": "Creating the swarm",
+    "task retry": "Setting up",
+    "polecat nuke": "Salvaging and removing",
+    "up": "Starting",
+    "down": "Stopping",
+    "wait": "Waiting",
+    "doctor": "Checking",
+}
+
 # Each module has a click command in a variable named after the path: `mail mark-read` is
 # `mail_mark_read`.
 _MODULES = {

@@ -1,0 +1,135 @@
+"""Freezes a rig's agents where they stand, and releases them."""
+
+import signal
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+import psutil
+from sqlmodel import col, select
+
+from gastown._clock import boot_id, poll
+from gastown._daemon.identity import daemons_of
+from gastown._environment import SPAWN_MARKER, python_module
+from gastown._errors import GtError
+from gastown._events import record
+from gastown._files import locked
+from gastown._processes import ProcessId, Sweep, identify
+from gastown._store.session import Db, reading, writing
+from gastown._store.tables.polecats import Phase, Polecat, WatchRecord
+from gastown._store.tables.rigs import Rig
+from gastown._town import Town
+from polecat._roster import live_polecats, process_of
+from refinery.queue._shift import Brake
+
+_MOST_SWEEPS = 20
+_AT_REST = (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP, psutil.STATUS_ZOMBIE)
+
+
+def freeze(town: Town, rigs: Sequence[Rig], reason: str) -> int:
+    """Returns how many polecats are frozen. Safe to repeat."""
+    with locked(town.lock_file("estop"), wait=60, what="the emergency stop"):
+        with writing(town) as db:
+            _set_frozen(db, rigs, True, reason)
+        for rig in rigs:
+            town.frozen_file(rig.name).touch()
+        # As the only writer, or an agent's `gt` might be stopped with the database locked.
+        with writing(town) as db:
+            # A set-up or a removal runs to its end, since it has a time limit and holds locks.
+            polecats = [
+                polecat
+                for polecat in _polecats_of(db, rigs)
+                if polecat.launches and polecat.phase != Phase.REMOVING
+            ]
+            _stop_all(town, rigs, polecats)
+    return len(polecats)
+
+
+def thaw(town: Town, rigs: Sequence[Rig]) -> int:
+    """Returns how many polecats are released. The flag goes last: it keeps the Witness off."""
+    with locked(town.lock_file("estop"), wait=60, what="the emergency stop"):
+        with reading(town) as db:
+            polecats = _polecats_of(db, rigs)
+        # Children first, so that no shell finds its job stopped and puts it in the background.
+        for process in reversed(_processes(town, rigs, polecats)):
+            process.signal(signal.SIGCONT)
+        for rig in rigs:
+            town.frozen_file(rig.name).unlink(missing_ok=True)
+        with writing(town) as db:
+            _skip_frozen_time(db, polecats)
+            _set_frozen(db, rigs, False, "at the person's word")
+    return len(polecats)
+
+
+def _set_frozen(db: Db, rigs: Sequence[Rig], frozen: bool, reason: str) -> None:
+    for rig in (db.need(Rig, rig.name) for rig in rigs):
+        if rig.frozen != frozen:
+            rig.frozen = frozen
+            record(db, "frozen" if frozen else "thawed", reason, rig=rig.name)
+        db.to_wake |= {"deacon", *(daemon.address for daemon in daemons_of(rig.name))}
+
+
+def _skip_frozen_time(db: Db, polecats: Sequence[Polecat]) -> None:
+    """The next patrol would count all the time since the last one."""
+    ids = [polecat.id for polecat in polecats]
+    for stored in db.exec(select(WatchRecord).where(col(WatchRecord.spawn_id).in_(ids))):
+        stored.boot, stored.seen_at = boot_id(), time.monotonic()
+        stored.version += 1
+
+
+def _polecats_of(db: Db, rigs: Sequence[Rig]) -> list[Polecat]:
+    return [polecat for rig in rigs for polecat in live_polecats(db, rig.name)]
+
+
+def _stop_all(town: Town, rigs: Sequence[Rig], polecats: Sequence[Polecat]) -> None:
+    """Until a fresh sweep finds nothing new: one may fork just before it is stopped."""
+    stopped: list[ProcessId] = []
+    for _ in range(_MOST_SWEEPS):
+        found = _processes(town, rigs, polecats)
+        if not (new := [process for process in found if process not in stopped]):
+            break
+        for process in new:
+            process.signal(signal.SIGSTOP)
+        stopped += new
+    if not poll(lambda: not any(map(_still_runs, stopped)), 5):
+        pids = ", ".join(str(process.pid) for process in stopped if _still_runs(process))
+        raise GtError(
+            f"cannot freeze process {pids}: it does not stop. All the others are frozen",
+            "`gt down --all` ends the agents, and keeps their work.",
+        )
+
+
+def _processes(town: Town, rigs: Sequence[Rig], polecats: Sequence[Polecat]) -> list[ProcessId]:
+    """Those of the agents and of the queue's test runs, each parent before its children."""
+    sweep, spawns = Sweep(), {polecat.id for polecat in polecats}
+    panes = {found.pid for p in polecats if (found := process_of(p)) and found.is_alive()}
+    roots = [*panes, *(pid for pid, spawn in sweep.marked(SPAWN_MARKER).items() if spawn in spawns)]
+    markers = {Brake(town, rig.name).marker for rig in rigs}
+    for variable in {variable for variable, _ in markers}:
+        roots += [pid for pid, run in sweep.marked(variable).items() if (variable, run) in markers]
+    tree = sweep.tree(roots)
+    # A pane's own process only waits. Stop it, and tmux continues its whole group.
+    spared = panes | sweep.tree([psutil.Process().pid, *filter(_is_finishing, tree)])
+    return [process for pid in sorted(tree - spared, key=_depth) if (process := identify(pid))]
+
+
+def _is_finishing(pid: int) -> bool:
+    """`gt done` holds locks that a nuke needs, and what it queues does not merge while frozen."""
+    done = [*python_module("gastown")[1:], "done"]
+    with suppress(psutil.Error):
+        return psutil.Process(pid).cmdline()[1 : len(done) + 1] == done
+    return False
+
+
+def _depth(pid: int) -> int:
+    with suppress(psutil.Error):
+        return len(psutil.Process(pid).parents())
+    return 0
+
+
+def _still_runs(process: ProcessId) -> bool:
+    """One that waits in the kernel, as on a stopped vfork child, stops before it runs again."""
+    with suppress(psutil.Error):
+        status = psutil.Process(process.pid).status()
+        return process.is_alive() and status not in (*_AT_REST, psutil.STATUS_DISK_SLEEP)
+    return False

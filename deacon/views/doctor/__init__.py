@@ -1,0 +1,1 @@
+"""Checks a town, and mends what is safe to mend."""
