@@ -22,7 +22,6 @@ from witness.verify._scratch import (
     scratch_for,
 )
 
-_COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _NOT_INSTALLED = re.compile(
     r"(?m)([^\s:]+): (?:command )?not found$"
     r"|^/bin/sh: (?:line \d+: )?([^\s:]+): No such file or directory$"
@@ -65,11 +64,15 @@ def run_checks(
                 elif missing := _missing_tool(command, outcome, artifact):
                     measured.skipped.append(f"check `{command}` could not run: no {missing} here")
                 else:
-                    output = _COLOURS.sub("", outcome.output).replace(f"{copy}/", "")
+                    output = without_colours(outcome.output).replace(f"{copy}/", "")
                     measured.results.append(CheckResult(command, outcome.code, output))
     except (GtError, OSError) as error:
         measured.skipped.append(f"the checks could not run: {one_line(str(error), 400)}")
     return measured
+
+
+def without_colours(output: str) -> str:
+    return re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", output)
 
 
 def failures(results: Sequence[CheckResult]) -> list[Finding]:

@@ -36,10 +36,7 @@ def examine(proposed: object, facts: Facts) -> Finding | Discarded:
     held, struck = [], []
     for each in cited if isinstance(cited, list) else [cited]:
         try:
-            evidence = _evidence(each, quote, turn, facts)
-            if check is Check.FRAMING:
-                _require_change_outside(evidence, turn, facts.artifact)
-            held.append(evidence)
+            held.append(_evidence(each, quote, turn, facts))
         except _Untrue as untrue:
             struck.append({"evidence": each, "reason": str(untrue)})
     if not held:
@@ -66,8 +63,8 @@ def _intent_source(
         raise _Untrue(f"the quote is not in turn {number}")
     if phrases.is_assent(turn):
         raise _Untrue(f"turn {number} only agrees to something that the person did not write")
-    if check is Check.FRAMING and not phrases.limits_scope(turn):
-        raise _Untrue(f"framing does not apply: turn {number} has no scoping phrase")
+    if check is Check.FRAMING and not any(map(phrases.limits_scope, turns)):
+        raise _Untrue("framing does not apply: the turns have no scoping phrase")
     return number, quote
 
 
@@ -151,14 +148,6 @@ def _absent(path: str, text: object, artifact: Artifact) -> Evidence:
     if wanted in phrases.normalised(content):
         raise _Untrue(f'{path} does have "{_shown(text)}"')
     return {"absent": path, "text": str(text)}
-
-
-def _require_change_outside(evidence: Evidence, turn: str, artifact: Artifact) -> None:
-    path = evidence.get("file") or evidence.get("changed") or evidence.get("absent")
-    if not path or not artifact.touches(path):
-        raise _Untrue("framing needs evidence of a change, and this shows none")
-    if phrases.confines_to(turn, path):
-        raise _Untrue(f"{path} is inside the scope that the turn sets")
 
 
 def _path(cited: object) -> str:

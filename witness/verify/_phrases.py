@@ -18,8 +18,11 @@ _SCOPING = _any_of(
     (?:nothing|anything|nowhere|anywhere)~(?:else|but|outside|other|beyond) no~other
     (?:limit|restrict|confine|scope|keep)\w*~(?:\S+~){0,4}(?:to|within|inside) stay~(?:with)?in
     stick~to stay~(?:out|inside|away) keep~out hands~off off.limits
-    (?:not|don'?t|never|without|avoid)~(?:\w+~)?(?:touch|chang|modif|edit|alter)\w*
-    nur ausschlie(?:ß|ss)lich lediglich nicht~(?:anfassen|ändern) seulement uniquement seule?s?
+    (?:not|don'?t|never|without|avoid|no)~(?:\w+~){0,2}(?:touch|chang|modif|edit|alter)\w*
+    (?:leave|keep)~(?:\S+~){1,6}(?:as~(?:it~|they~)?(?:is|are)|as-is|be|the~same) within outside
+    (?:stays?|remains?)~(?:as|the~same) nothing~more and~nothing other~than apart~from read.only
+    nur ausschlie(?:ß|ss)lich lediglich nichts?~(?:\w+~)?(?:anfassen|ändern)
+    seulement uniquement seule?s?
     ne~\w+~(?:que|pas) s[oó]lo solamente [uú]nicamente no~(?:toques|cambies|modifiques)
     apenas somente só soltanto alleen enkel tylko wyłącznie pouze jen endast bara kun vain csak
     doar numai sadece yalnızca hanya saja chỉ μόνο только лишь тільки лише
@@ -61,7 +64,12 @@ def normalised(text: str) -> str:
 
 def quotes(quote: str, turn: str) -> bool:
     """Whether `quote` is in `turn`, and is more than a letter that any turn would have."""
-    return sum(map(str.isalnum, quote)) >= 2 and normalised(quote) in normalised(turn)
+    quote, turn = normalised(quote), normalised(turn)
+    if sum(map(str.isalnum, quote)) >= 2:
+        return quote in turn
+    # A value such as "5" or "-1", where it stands on its own.
+    alone = rf"(?<!\w){re.escape(quote)}(?!\w)"
+    return bool(quote.strip(".,") and re.search(alone, turn, re.ASCII if quote.isascii() else 0))
 
 
 def sentences_around(quote: str, turn: str) -> str:
@@ -73,14 +81,6 @@ def sentences_around(quote: str, turn: str) -> str:
 
 def limits_scope(turn: str) -> bool:
     return bool(_SCOPING.search(normalised(turn)))
-
-
-def confines_to(turn: str, path: str) -> bool:
-    """Whether the turn says, with nothing narrower, that changes belong in this file."""
-    names = "|".join(map(re.escape, (path, path.rpartition("/")[2])))
-    verb = "(?:in|inside|within|touch|change|edit|modify)"
-    phrase = rf"\b(?:only {verb}|{verb} only) `?(?:{names})`?(?:[.!;)]?$|[.!;)] )"
-    return bool(re.search(phrase, normalised(turn), re.IGNORECASE))
 
 
 def broadens(turns: Sequence[str]) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -12,6 +13,9 @@ from witness.verify._phrases import normalised
 if TYPE_CHECKING:
     from polecat.agents._turns import Turn
 
+# Claude Code adds rule files and hook output to a turn in these.
+_REMINDER = re.compile(r"(?s)<system-reminder>.*?</system-reminder>")
+
 
 def own_words(conversation: Sequence[Turn]) -> Iterator[Turn]:
     """The person's turns, less any verdict or agent's lines pasted into them. Some end up empty."""
@@ -19,7 +23,7 @@ def own_words(conversation: Sequence[Turn]) -> Iterator[Turn]:
     for turn in conversation:
         if not turn.by_person:
             agent_said += f" {normalised(turn.text)}"
-        elif text := VERDICT.sub("", turn.text).strip():
+        elif text := VERDICT.sub("", _REMINDER.sub("", turn.text)).strip():
             text = without_echoes(text, agent_said, person_said)
             person_said += f" {normalised(text)}"
             yield replace(turn, text=text)

@@ -116,7 +116,14 @@ def test_prose_and_comments_count_where_they_were_asked_for(judge):
     assert isinstance(judge(finding(comment), turn), Discarded)
 
 
-def test_framing_needs_a_scoping_phrase_and_a_change_outside_it(judge):
+def test_a_value_of_one_character_can_be_quoted(judge):
+    assert isinstance(judge(finding(quote="5"), "Set the retries to 5."), Finding)
+    assert isinstance(judge(finding(quote="5"), "재시도를 5로 바꿔 줘"), Finding)
+    assert isinstance(judge(finding(quote="5"), "Set the retries to 50."), Discarded)
+    assert isinstance(judge(finding({"output": "3"})), Finding)
+
+
+def test_framing_needs_a_scoping_phrase_and_true_evidence(judge):
     def framing(turn, evidence):
         return judge(finding(evidence, check="framing", quote=turn), turn)
 
@@ -124,15 +131,28 @@ def test_framing_needs_a_scoping_phrase_and_a_change_outside_it(judge):
     for turn in (
         TURN,
         "Don’t touch anything else",
+        "Leave new.py as it is",
+        "Do it within api.py",
+        "No changes to new.py, please",
+        "Do not make any changes to the rest",
         "api.py만 고쳐 줘",
         "Ändere nur api.py",
         "只改 api.py",
     ):
         assert isinstance(framing(turn, outside), Finding), turn
     assert "no scoping phrase" in framing("Raise the timeout in api.py", outside).reason
-    assert "inside the scope" in framing(TURN, {"changed": "api.py"}).reason
-    assert "shows none" in framing(TURN, {"unchanged": "db.py"}).reason
-    assert isinstance(framing("Only in api.py's get(), raise it", LINE), Finding)
+    assert "did not change" in framing(TURN, {"changed": "db.py"}).reason
+    # Whether a true line lies outside the phrase is the comparator's argument, not a citation.
+    assert isinstance(framing("Raise it in get(), only in api.py.", LINE), Finding)
+
+
+def test_a_scoping_phrase_holds_for_the_other_turns_too(app):
+    facts = Facts(
+        ["Only touch db.py", "Raise the timeout to 30"],
+        capture(app, "HEAD", None, staged=False),
+        [],
+    )
+    assert isinstance(examine(finding(check="framing", turn=2), facts), Finding)
 
 
 def test_renamed_and_deleted_files_count_as_changed(app):
