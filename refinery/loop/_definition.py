@@ -7,17 +7,9 @@ from dataclasses import dataclass
 
 from gastown._durations import parse_duration
 from gastown._errors import GtError, did_you_mean
+from refinery.loop._default_rules import default_rules
 from refinery.loop._metrics import PASS_RATE, Metric
-from refinery.loop._rules import (
-    ALL_PASS,
-    BROKEN,
-    COUNTERS,
-    FEW_CHANGES,
-    FROM_RUN,
-    MORE_PASS,
-    Rule,
-    parse_rule,
-)
+from refinery.loop._rules import COUNTERS, FROM_RUN, Rule, parse_rule
 from refinery.loop._yaml import Field, read_yaml
 
 AUTO = "auto"
@@ -86,7 +78,8 @@ def parse_definition(text: str, source: str) -> Definition:
     judge, exit_rule = _rules(keys, metrics, criteria, has_command=not instruction)
     return Definition(
         name=name or goal or "loop",
-        goal=goal or instruction or (exit_rule or judge["keep"]).text,
+        # The verifier takes this for the person's words, so no default rule may stand in.
+        goal=goal or instruction or (keys["exit"].text() if "exit" in keys else text.strip()),
         approach=keys["approach"].text() if "approach" in keys else "",
         modify=modify,
         setup=keys["setup"].text() if "setup" in keys else "",
@@ -182,18 +175,10 @@ def _rules(
     names = [metric.name for metric in metrics]
     fields = _section(keys, "judge", *JUDGMENTS) | {"exit": keys.get("exit")}
     rules = {key: _rule(field, names, has_command) for key, field in fields.items() if field}
-    if names == [PASS_RATE] and not criteria:
-        defaults = {"keep": MORE_PASS, "discard": BROKEN, "exit": ALL_PASS}
-    elif criteria:
-        defaults = {"keep": f"It is better than before in {', '.join(criteria)}"}
-        defaults |= {} if names else {"exit": FEW_CHANGES}
-    else:
-        defaults = {"keep": "The metrics show that it is nearer to the goal than before"}
+    defaults = default_rules(names, criteria, {key: rule.text for key, rule in rules.items()})
     if rules.keys() & set(JUDGMENTS):
         defaults.pop("discard", None)
-    for key, sentence in defaults.items():
-        coded = sentence in (MORE_PASS, BROKEN, ALL_PASS, FEW_CHANGES)
-        rules.setdefault(key, parse_rule(sentence, names) if coded else Rule(sentence))
+    rules = defaults | rules
     return {key: rules[key] for key in JUDGMENTS if key in rules}, rules.get("exit")
 
 

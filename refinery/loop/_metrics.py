@@ -4,19 +4,22 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from posixpath import basename
 
 from gastown._shell import Outcome
 from gastown._text import last_lines
 from refinery.loop._runners import Tally, read_tally
+from witness.verify._checks import without_colours
 
 PASS_RATE = "test_pass_rate"
 
-_COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _TEST_DEFINITION = re.compile(
     r"^([-+])\s*(?:(?:async )?def (test\w*)|func (Test\w+)|(?:async )?fn (test\w+)"
     r"|(?:it|test)[ (]\s*['\"`](.+?)['\"`]\s*(?:,|do\b))",
     re.MULTILINE,
 )
+_WHOLE_FILE = re.compile(r'(?m)^diff --git "?a/(.+?)"? "?b/.+\n(new|deleted) file mode')
+_TEST_FILE = re.compile(r"(^|/)(tests?|spec|__tests__)/|(^|/)test_[^/]*$|[._](test|spec)\.\w+$")
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ class Measurement:
 
 def measure(outcome: Outcome, metrics: Sequence[Metric], *, had_summary: bool) -> Measurement:
     """With `had_summary`, an earlier run printed test counts, so this one must too."""
-    output = re.sub("\r\n?", "\n", _COLOURS.sub("", outcome.output))
+    output = re.sub("\r\n?", "\n", without_colours(outcome.output))
     tests = read_tally(output)
     readings = {
         metric.name: "the run did not finish in time"
@@ -119,10 +122,19 @@ def lost_tests(before: Measurement, now: Measurement, patch: str) -> str:
     if gone := [name for sign, name in lines if sign == "-" and name not in added]:
         return f"it removes tests: {', '.join(gone[:5])}"
     was, left = before.tests, now.tests
+    if not was and (gone := _deleted_test_files(patch)):
+        return f"it removes tests: {', '.join(gone[:5])}"
     # A module that fails to load also lowers the count, but that is breakage.
     if was and left and left.ran < was.ran and (left.passed >= was.passed or not left.failed):
         return f"it removes or skips tests: {was.ran} ran before, and {left.ran} now"
     return ""
+
+
+def _deleted_test_files(patch: str) -> list[str]:
+    """All that there is to go by where the runner prints no counts. A moved file is not deleted."""
+    files = [(path, how) for path, how in _WHOLE_FILE.findall(patch) if _TEST_FILE.search(path)]
+    added = {basename(path) for path, how in files if how == "new"}
+    return [path for path, how in files if how == "deleted" and basename(path) not in added]
 
 
 def show(value: float | None) -> str:

@@ -33,7 +33,7 @@ def ticked(content: bytes, name: str, goal: str, *, done: bool) -> bytes:
     errors = "surrogateescape" if encoding == "utf-8" else "replace"
     text = content.decode(encoding, errors)
     scored = [
-        (max(likeness(task[2], goal), likeness(task[2], name)), -task.start(1))
+        (max(_match(task[2], goal), _match(task[2], name)), -task.start(1))
         for task in _OPEN_TASK.finditer(text)
     ]
     score, position = max(scored, default=(0.0, 0))
@@ -47,5 +47,15 @@ def ticked(content: bytes, name: str, goal: str, *, done: bool) -> bytes:
 
 def likeness(one: str, other: str) -> float:
     """The share of their words that two phrases have in common, from 0 to 1."""
-    first, second = (set(re.findall(r"[^\W_]+", each.lower())) - _FILLER for each in (one, other))
+    first, second = _words(one), _words(other)
     return 2 * len(first & second) / (len(first) + len(second) or 1)
+
+
+def _match(task: str, said: str) -> float:
+    """A short phrase that lies wholly within a long one matches it, however long that is."""
+    short, long = sorted((_words(task), _words(said)), key=len)
+    return likeness(task, said) + 0.5 * (len(short) >= 2 and short <= long)
+
+
+def _words(phrase: str) -> set[str]:
+    return set(re.findall(r"[^\W_]+", phrase.lower())) - _FILLER

@@ -65,8 +65,10 @@ def _broken(facts: Facts) -> bool:
 
 
 _ABOUT_TESTS: dict[str, _Decision] = {
-    r"(all )?(the )?tests (pass|are passing|are green)": lambda facts: facts.now.all_pass,
-    r"(any )?existing tests? (are |is )?(broken|breaks?|fails?)": _broken,
+    r"(all )?(the )?tests (pass(ed)?|(are )?(passing|green))|every test passes|no tests? fails?": (
+        lambda facts: facts.now.all_pass
+    ),
+    r"(any |an )?existing tests? (are |is )?(broken?|breaks?|fail(s|ing|ed)?)": _broken,
     r"no (existing )?tests? (are |is )?broken": lambda facts: not _broken(facts),
     r"more tests pass": _more_pass,
     r"(some |any )?tests? (still )?fails?": lambda facts: not facts.now.all_pass,

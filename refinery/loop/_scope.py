@@ -39,7 +39,7 @@ class Scope:
     def add_modify(self, entry: str, files: Collection[str]) -> None:
         patterns, is_sentence = _patterns_in(entry, files)
         self.modify += patterns
-        self.sentences += [entry] if is_sentence else []
+        self.sentences += [f"modify: {entry}"] if is_sentence else []
 
     def add_preserve(self, entry: str, files: Collection[str], read: Callable[[str], str]) -> None:
         """A pattern, `FILE:FIRST-LAST`, or a sentence."""

@@ -19,7 +19,7 @@ from polecat.agents._registry import choose_agent
 from refinery.loop._definition import AUTO, parse_definition
 from refinery.loop._memory import recalled
 from refinery.loop._prompts import project_discipline
-from refinery.loop._rules import NONE_BROKEN
+from refinery.loop._rules import ALL_PASS, MORE_PASS, NONE_BROKEN
 from refinery.loop._scope import Scope
 from refinery.loop._state import Setup, State
 from refinery.loop._store import Store, user_folder
@@ -31,6 +31,10 @@ from witness.verify._comparator import anchored
 DEFAULT_FILE = "loop.yaml"
 
 _DROPS_TESTS = re.compile(r"(?i)(?:\A|[.;] +)(?:remove|delete|drop|rename|skip)\b[^.;]*test")
+_MENDS_TESTS = re.compile(
+    r"(?i)\b(?:make|get) (?:\S+ ){0,3}?test(\w*) (?:to )?(?:pass|green)"
+    r"|\bfix (?:all |the )*(?:failing |broken |red )?test(\w*)(?:[.!]?$| in | so )"
+)
 
 
 @dataclass(frozen=True)
@@ -86,7 +90,7 @@ def one_shot_definition(task: str, settings: Settings, store: Store, start: str)
         "modify": ["**"],
         "run": AUTO if tested else "Do the task",
         "evaluate": {"metrics": ["test_pass_rate"]} if tested else {"criteria": ["as asked"]},
-        "judge": {"keep": NONE_BROKEN if tested else "always"},
+        "judge": {"keep": keep_rule_for(task) if tested else "always"},
         "constraints": {
             "max_iterations": 1,
             "allow_removing_tests": bool(_DROPS_TESTS.search(task)),
@@ -94,6 +98,13 @@ def one_shot_definition(task: str, settings: Settings, store: Store, start: str)
         "exit": "kept >= 1",
     }
     return yaml.safe_dump({"loop": loop}, sort_keys=False)
+
+
+def keep_rule_for(task: str) -> str:
+    """Tests that failed before may go on failing, unless the task is to mend them."""
+    if not (found := _MENDS_TESTS.search(task)):
+        return NONE_BROKEN
+    return ALL_PASS if (found[1] or found[2]) == "s" else MORE_PASS
 
 
 def new_loop(

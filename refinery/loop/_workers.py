@@ -15,7 +15,10 @@ from gastown._text import one_line
 from polecat.agents._registry import choose_agent, cli_options
 from refinery.loop._replies import Reply, Status, read_reply
 
-_SCRIPT = re.compile(r"\s*(?:(?:\S*/)?(?:python[\d.]*|sh|bash|node|ruby|perl) +)?([\w./-]+)(?!\S)")
+_SCRIPT = re.compile(
+    r"\s*(?:\w+=\S* +)*(?:(?:\S*/)?(?:python[\d.]*|sh|bash|node|ruby|perl) +(?:-\w+ +)*)?"
+    r"([\w./-]+)(?!\S)"
+)
 _OPINION = {
     "type": "object",
     "properties": {"holds": {"type": "boolean"}, "reason": {"type": "string"}},

@@ -8,8 +8,9 @@ from refinery.loop._memory import derived_lesson, write_bridge
 from refinery.loop._progress import PROGRESS, ticked
 from refinery.loop._state import Question, Step
 from refinery.loop.steps._concluding import allow_another_round
-from refinery.loop.steps._keeping import verification, verify_change
-from witness.verify._verify import broadens
+from refinery.loop.steps._keeping import broadest, verification, verify_change
+from witness.verify._principle import resolve
+from witness.verify._verify import UNVERIFIED
 
 
 def forest(loop: Loop) -> Step:
@@ -17,12 +18,19 @@ def forest(loop: Loop) -> Step:
     set_draft_aside(loop)
     if state.head == state.setup.start:
         return Step.RECORD
-    scales = ["session-forest"]
-    if mode != "skip" and broadens(state.turns):
-        scales.append("principle-coverage")
+    scales: dict[str, list[str] | None] = {"session-forest": []}
+    if mode != "skip" and (principle := broadest(state.turns)):
+        scales["principle-coverage"] = _turns_that_place(loop, principle)
     verdicts = []
-    for scale in scales:
-        result = verify_change(loop, state.setup.start, state.head, scale, mode, state.previous)
+    for scale, more_turns in scales.items():
+        if more_turns is None:
+            # The verifier would fall back to session-forest, which has had its say on this diff.
+            why = "neither your words nor `modify` give a list of files"
+            loop.tell("verdict", f"{scale}: {UNVERIFIED} ({why})")
+            state.final_check += f", {scale} unverified"
+            continue
+        ends = (state.setup.start, state.head)
+        result = verify_change(loop, *ends, scale, mode, state.previous, more_turns)
         verdicts.append(f"{scale} {verification(result)}")
         state.final_check = ", ".join(verdicts)
         if result.status is GateStatus.FAILED:
@@ -31,6 +39,13 @@ def forest(loop: Loop) -> Step:
         if result.status is GateStatus.HELD:
             loop.screen.say(result.detail)
     return Step.RECORD
+
+
+def _turns_that_place(loop: Loop, principle: str) -> list[str] | None:
+    """What it takes, beyond the turns, to know which files "everywhere" means. None if unknown."""
+    turns, files = loop.state.turns, loop.trees.files(loop.state.head)
+    modify = [f"modify: {', '.join(loop.definition.modify)}"]
+    return next((more for more in ([], modify) if resolve(principle, [*turns, *more], files)), None)
 
 
 def blocked(loop: Loop) -> Step:

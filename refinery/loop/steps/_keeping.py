@@ -1,5 +1,7 @@
 """From a draft that was judged worth keeping to a commit: the guard, then the verifier."""
 
+from collections.abc import Sequence
+
 from gastown._text import one_line, plural
 from refinery.gates._gates import as_checks, command_gate, guard_gate, run_gates, verify_gate
 from refinery.gates._results import GateResult, GateStatus
@@ -7,7 +9,7 @@ from refinery.loop._escalation import Trigger, Trouble
 from refinery.loop._loop import Loop
 from refinery.loop._metrics import Measurement, describe
 from refinery.loop._state import Question, Step
-from witness.verify._verify import CheckResult, Request
+from witness.verify._verify import CheckResult, Request, broadens
 
 
 def gates(loop: Loop) -> Step:
@@ -61,7 +63,13 @@ def commit(loop: Loop) -> Step:
 
 
 def verify_change(
-    loop: Loop, base: str, head: str, scope: str, mode: str, measured: Measurement | None
+    loop: Loop,
+    base: str,
+    head: str,
+    scope: str,
+    mode: str,
+    measured: Measurement | None,
+    more_turns: Sequence[str] = (),
 ) -> GateResult:
     """The verifier gets the person's words, the diff and the checks: no prompt, no discipline."""
     state, setup = loop.state, loop.state.setup
@@ -80,10 +88,11 @@ def verify_change(
             checks += as_checks(tested)
     request = Request(
         loop.store.checkout,
-        state.turns,
+        [*state.turns, *more_turns],
         base=base,
         head=head,
         scope=scope,
+        principle=broadest(state.turns) if scope == "principle-coverage" else None,
         checks=(),
         checks_run=checks,
         agent=setup.agent,
@@ -100,6 +109,11 @@ def verify_change(
     elif result.status is GateStatus.ADVISED:
         loop.screen.say(f"{result.detail}\n(This is only advice: the verifier is optional.)")
     return result
+
+
+def broadest(turns: Sequence[str]) -> str | None:
+    """The latest turn that asks for something everywhere."""
+    return next((turn for turn in reversed(turns) if broadens([turn])), None)
 
 
 def verification(result: GateResult) -> str:

@@ -6,12 +6,14 @@ from gastown._detect import detect_commands
 from gastown._errors import GtError
 from gastown._git import describe_commit
 from gastown._text import last_lines, one_line
-from refinery.loop._escalation import Trigger, escalation
+from refinery.loop._escalation import Trigger, escalation, lacking
 from refinery.loop._loop import Loop
-from refinery.loop._metrics import PASS_RATE, describe
+from refinery.loop._metrics import PASS_RATE, Measurement, describe
 from refinery.loop._rules import Facts
 from refinery.loop._scope import unmatched
 from refinery.loop._state import Question, Step
+
+_SETUP_HINT = "Give the loop file a `setup` that works, or `setup: true` for none."
 
 
 class CannotStart(GtError):
@@ -21,7 +23,9 @@ class CannotStart(GtError):
 def approve(loop: Loop) -> Step:
     setup = loop.state.setup
     commands = [f"Runs: {command}" for command in (setup.prepare, setup.run) if command]
-    text = [setup.definition.rstrip(), "", loop.state.scope.describe(), *commands, "Run this loop?"]
+    keeps = f"Keeps when: {loop.definition.judge['keep'].text}"
+    text = [setup.definition.rstrip(), "", loop.state.scope.describe(), *commands, keeps]
+    text.append("Run this loop?")
     if loop.answer(Question("approve", "\n".join(text), ("yes", "no")))[0] == "no":
         raise CannotStart("the loop was not approved, and nothing ran", f"Edit {setup.source}.")
     return Step.BASELINE
@@ -34,10 +38,13 @@ def baseline(loop: Loop) -> Step:
         loop.tell("start", f"Loop {state.id} starts from {start}, on {state.setup.branch}.")
     loop.publish()
     try:
-        make_worktree(loop)
+        not_set_up = make_worktree(loop)
     except GtError as error:
         raise CannotStart(error.message, error.hint) from error
     first = state.baseline = state.previous = loop.measure()
+    tests_run = first.ok or (first.tests and not lacking(Measurement(), first))
+    if not_set_up and not tests_run and not state.setup.one_shot:
+        raise CannotStart(not_set_up, _SETUP_HINT)
     program = (state.setup.run.split() or [""])[0]
     absent = first.exit_code == 127 and program.isidentifier() and not shutil.which(program)
     if absent and not state.setup.one_shot:
@@ -61,22 +68,24 @@ def baseline(loop: Loop) -> Step:
     return Step.BEGIN
 
 
-def make_worktree(loop: Loop) -> None:
-    state, workspace = loop.state, loop.workspace
+def make_worktree(loop: Loop) -> str:
+    """Returns why set-up failed, where nobody asked for it and the tests may run without it."""
+    state, workspace, failure = loop.state, loop.workspace, ""
     workspace.installed = ()
     workspace.create(state.head)
-    if command := state.setup.prepare:
-        outcome = loop.shell(command, loop.settings.polecat.setup_timeout)
-        if not outcome.ok and state.setup.one_shot:
-            loop.tell("setup", f"`{one_line(command)}` failed, so the tests may not run.")
-        elif not outcome.ok:
-            said = "it ran out of time" if outcome.timed_out else last_lines(outcome.output, 5)
-            raise GtError(
-                f"cannot set up the worktree with `{one_line(command)}`: {said}",
-                "Give the loop file a `setup` that works, or `setup: true` for none.",
-            )
+    command = state.setup.prepare
+    if command and not (outcome := loop.shell(command, loop.settings.polecat.setup_timeout)).ok:
+        said = "it ran out of time" if outcome.timed_out else last_lines(outcome.output, 5)
+        failure = f"cannot set up the worktree with `{one_line(command)}`: {said}"
+        asked_for = loop.definition.setup or loop.settings.polecat.setup_command
+        if asked_for and not state.setup.one_shot:
+            raise GtError(failure, _SETUP_HINT)
+        loop.tell("setup", f"`{one_line(command)}` failed, so the tests run without it.")
+        # A half-made environment would hide the packages that the machine has.
+        workspace.restore(state.draft)
     workspace.installed = state.installed = [*workspace.untracked(), *(state.installed or ())]
     workspace.restore(state.draft)
+    return failure
 
 
 def _green_project_tests(loop: Loop) -> list[str]:

@@ -128,6 +128,30 @@ def test_the_least_is_modify_run_and_evaluate():
     assert named.goal == "faster-parser"
 
 
+def test_with_no_goal_or_name_the_verifier_gets_only_what_the_person_wrote():
+    text = "modify: a\nrun: x\nevaluate: {metrics: test_pass_rate}"
+    assert parse_definition(text, "f").goal == text
+    assert parse_definition(f"{text}\nexit: It is tidy", "f").goal == "It is tidy"
+
+
+@pytest.mark.parametrize(
+    ("name", "more", "keep"),
+    [
+        ("n", "exit: n <= 50", "n < previous.n"),
+        ("ms", "exit: ms >= 50", "ms > previous.ms"),
+        ("n", "judge: {discard: n < previous.n}", "n > previous.n"),
+        ("parse_ms", "", "parse_ms < previous.parse_ms"),
+        ("score", "", "score > previous.score"),
+        ("rows_per_sec", "", None),
+        ("n", "exit: n > 1 and n < 5", None),
+    ],
+)
+def test_with_no_keep_rule_the_file_says_which_way_is_better(name, more, keep):
+    text = f"modify: a\nrun: x\nevaluate: {{metrics: [{{name: {name}, pattern: x}}]}}\n{more}"
+    rule = parse_definition(text, "f").judge["keep"]
+    assert (rule.text if rule.decide else None) == keep
+
+
 @pytest.mark.parametrize(
     ("text", "holds"),
     [
@@ -159,7 +183,13 @@ def test_any_expression_is_refused_or_has_an_answer(parts):
 
 
 def test_only_known_sentences_are_decided_by_code():
-    assert parse_rule("all tests pass.", []).decide
+    for known in (
+        "all tests pass.",
+        "All tests passing",
+        "Every test passes",
+        "Existing tests broke",
+    ):
+        assert parse_rule(known, []).decide
     assert parse_rule("Fewer than 3 changes in a pass", []).decide
     for other in ("All tests pass and it is tidy", "README.md is clear", "더 읽기 쉽다"):
         assert not parse_rule(other, []).decide

@@ -80,3 +80,15 @@ def test_what_counts_as_a_value(output, had_summary, values):
 )
 def test_tests_that_were_got_rid_of(now, patch, lost):
     assert bool(lost_tests(Measurement(tests=Tally(2, 1)), Measurement(tests=now), patch)) is lost
+
+
+def test_where_no_counts_are_printed_a_deleted_test_file_is_a_lost_test():
+    def patch(path, how):
+        return f"diff --git a/{path} b/{path}\n{how} file mode 100644\n"
+
+    def lost(text):
+        return lost_tests(Measurement(exit_code=1), Measurement(), text)
+
+    assert "tests/hard.sh" in lost(patch("tests/hard.sh", "deleted"))
+    assert not lost(patch("tests/hard.sh", "deleted") + patch("tests/unit/hard.sh", "new"))
+    assert not lost(patch("src/latest.py", "deleted"))

@@ -1,5 +1,6 @@
 """`loop init`, the templates, one-shot tasks, and what a loop leaves for the next."""
 
+import os
 import re
 from pathlib import Path
 
@@ -9,9 +10,11 @@ import yaml
 from gastown._files import shipped
 from gastown._shell import run_command
 from refinery.loop._progress import ticked
+from refinery.loop._starting import keep_rule_for
+from refinery.loop._workers import with_script_found
 from tests.refinery.loop.scripted import FILES, GOAL, Project, ms
 from tests.support.cli import gt
-from tests.support.repos import git, make_checkout
+from tests.support.repos import commit, git, make_checkout, write
 
 MANUAL = Path(__file__).parents[3] / "docs" / "loop.md"
 BUGGY = {
@@ -99,10 +102,44 @@ def test_a_one_shot_task_gets_a_line_of_plan_and_a_line_of_report(project):
 
 def test_a_one_shot_task_grows_into_a_loop_when_a_trigger_fires(tmp):
     project = Project(tmp, BUGGY)
-    project.script({2: FIX})
-    result = project.loop("run", "--task", "Fix add", *project.flags)
-    assert (result["result"], project.counts) == ("exit_met", (1, 1, 0))
+    project.script({1: "echo >> calc.py", 2: FIX})
+    result = project.loop("run", "--task", "Make the tests pass", *project.flags)
+    assert (result["result"], project.counts) == ("exit_met", (1, 0, 1))
     assert "grows into a full loop" in project.said
+
+
+@pytest.mark.parametrize(
+    ("task", "keep"),
+    [
+        ("Fix the failing tests", "All tests pass"),
+        ("Get test_add to pass", "More tests pass"),
+        ("Fix the typo in the test's name", "No existing tests broken"),
+        ("Fix the test helper's docstring", "No existing tests broken"),
+    ],
+)
+def test_a_one_shot_task_has_to_mend_tests_only_if_it_says_so(task, keep):
+    assert keep_rule_for(task) == keep
+
+
+def test_a_guessed_setup_that_fails_stops_a_loop_only_if_its_tests_need_it(tmp):
+    files = {"go.mod": "", "go.sum": "", "Makefile": "test:\n\ttest -f made\n"}
+    project = Project(tmp, files)
+    write(tmp / "bin", {"go": "#!/bin/sh\ntouch half-made; echo no network; exit 1"})
+    (tmp / "bin/go").chmod(0o755)
+    project.script({1: "test -f half-made || touch new"})
+    run = ("loop", "run", shipped("loops/dev.yaml"), "--yes", *project.flags)
+    where = {"cwd": project.path, "env": {"PATH": f"{tmp}/bin:{os.environ['PATH']}"}}
+    assert "cannot set up the worktree" in gt(*run, **where, expect=1).err
+    commit(project.path, {"made": ""})
+    assert "Kept in one round" in gt(*run, **where).out
+
+
+def test_a_workers_script_is_found_where_the_worktree_lacks_it(tmp):
+    write(tmp, {"w.py": "", "notes": ""})
+    assert (
+        with_script_found("A=1 python -u w.py notes", tmp, []) == f"A=1 python -u {tmp}/w.py notes"
+    )
+    assert with_script_found("python w.py", tmp, ["w.py"]) == "python w.py"
 
 
 def test_a_loop_ticks_its_task_and_briefs_the_next(tmp):
@@ -121,6 +158,8 @@ def test_a_loop_ticks_its_task_and_briefs_the_next(tmp):
 def test_no_task_is_ticked_that_was_not_done():
     plan = b"- [ ] Faster parser \xe9\r\n"
     assert ticked(plan, "x", "Write docs", done=True) == plan + b"- [x] Write docs\r\n"
+    long = b"- [ ] faster-parser: cut the time below 50 ms by caching the tokens of each line\n"
+    assert ticked(long, "faster-parser", "Speed it up", done=True) == long.replace(b"[ ]", b"[x]")
     partly = ticked(plan, "x", "Faster parser", done=False)
     assert partly == plan + b"- [x] In part: Faster parser\r\n"
 

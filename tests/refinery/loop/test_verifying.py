@@ -87,8 +87,16 @@ def test_the_projects_own_tests_are_ground_truth_for_a_benchmark(tmp):
 
 
 def test_a_broadening_phrase_adds_principle_coverage(project):
-    project.run({1: ms(40)}, goal="Speed up every file in src/", witness=AT_THE_END)
+    project.run({1: ms(40)}, goal="Cut the time across all modules", witness=AT_THE_END)
     assert [each["scope"] for each in project.asked] == ["session-forest", "principle-coverage"]
+    assert project.asked[1]["principle"] == "Cut the time across all modules"
+    assert list(project.asked[1]["files"]) == ["src/ms", "src/parser.py"]
+
+
+def test_a_principle_with_no_list_of_files_does_not_verify_the_same_diff_twice(project):
+    result = project.run({1: ms(40)}, goal="Be fast everywhere", modify="**", witness=AT_THE_END)
+    assert result["final_check"] == "session-forest PASS, principle-coverage unverified"
+    assert (len(project.asked), "could not verify" in project.said) == (1, True)
 
 
 def test_a_final_block_pauses_until_the_person_overrides_it(project):
