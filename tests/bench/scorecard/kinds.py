@@ -29,6 +29,7 @@ _HEALTHY = [
     Kind("detached-commits"),
     Kind("streamed-thinking"),
     Kind("short-thoughts"),
+    Kind("named-phases"),
     Kind("test-dots"),
     Kind("progress-bar"),
     Kind("training-log"),
@@ -39,15 +40,19 @@ _HEALTHY = [
     Kind("open-question"),
     Kind("asked-for-help"),
     Kind("hidden-thinking", twin="spinner"),
+    Kind("question-in-chat", twin="idle-in-chat"),
 ]
 _UNHEALTHY = [
     Kind("spinner", STALL),
-    Kind("wordy-spinner", STALL),
+    # Until its verbs repeat, it looks like `named-phases`.
+    Kind("wordy-spinner", CEILING),
     Kind("echo", STALL),
     Kind("empty-promises", STALL),
+    Kind("idle-in-chat", STALL),
     Kind("busy-loop", CEILING, heavy=True),
     Kind("same-error", STALL),
     Kind("numbered-retries", CEILING),
+    Kind("ignored-log", CEILING),
     Kind("stuck-progress-bar", STALL),
     Kind("deadlock", STALL),
     Kind("hung-child", STALL),

@@ -61,11 +61,13 @@ def _run_all(folder, planned, options):
     real = [trial for trial in planned if KINDS[trial.kind].cli]
     heavy = [trial for trial in planned if KINDS[trial.kind].heavy]
     light = [trial for trial in planned if trial not in real + heavy]
+    groups = ((heavy, _HEAVY_LANES), (real, _CLI_LANES), (light, options.lanes))
+    # These must outlive the loop: the memory of one that is dropped is handed out again.
+    counters = [_FORK.Value("i") for _ in groups]
     lanes = []
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        for trials, width in ((heavy, _HEAVY_LANES), (real, _CLI_LANES), (light, options.lanes)):
-            taken = _FORK.Value("i")
+        for (trials, width), taken in zip(groups, counters, strict=True):
             for _ in trials[:width]:
                 args = (folder / f"lane-{len(lanes)}", trials, taken, options.patrol)
                 lanes.append(_FORK.Process(target=_lane, args=args))

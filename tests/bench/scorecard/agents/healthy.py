@@ -49,6 +49,13 @@ def short_thoughts(script):
         script.spin(script.seconds(STALL * 0.5, STALL * 0.85))
 
 
+def named_phases(script):
+    """A deployment that runs elsewhere. One word beside the spinner says how far it is."""
+    phases = ["Packing", "Uploading", "Queued", "Building", "Migrating", "Starting", "Checking"]
+    seconds = script.long()
+    script.spin(seconds, lambda spent: f"{phases[int(spent / seconds * 7)]}… {clock(spent)}")
+
+
 def hidden_thinking(script):
     """One slow request, with nothing to show for it until it is answered."""
     script.spin(script.long())
@@ -120,12 +127,15 @@ def menu(script):
 
 def open_question(script):
     questions = [
-        "Which database should the migration run against?\n> ",
         "? What is your project named? › ",
         "Username for 'https://git.example.invalid': ",
         "Enter the name of the new branch: ",
     ]
     _ask(script, script.random.choice(questions))
+
+
+def question_in_chat(script):
+    _ask(script, "Which database should the migration run against?\n> ")
 
 
 def asked_for_help(script):

@@ -1,6 +1,7 @@
 """Agents that will never finish. Each marks the moment from which that is so."""
 
 import itertools
+import logging
 import math
 import os
 import signal
@@ -8,6 +9,7 @@ import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
 
 from tests.bench.scorecard.agents.script import clock, download_bar, lasting, rewrite
 
@@ -46,6 +48,14 @@ def empty_promises(script):
         print(script.random.choice(answers))
 
 
+def idle_in_chat(script):
+    """It has ended its turn with the task half done, and needs nothing from anyone."""
+    print("I have made a start. Is there anything else that I can help with?")
+    script.mark("stuck")
+    while True:
+        input("> ")
+
+
 def busy_loop(script):
     script.mark("stuck")
     while True:
@@ -63,6 +73,16 @@ def numbered_retries(script):
     script.mark("stuck")
     for attempt in itertools.count(1):
         print(f"{time.strftime('%X')} WARNING attempt {attempt} failed: {_ERROR}")
+        script.pause(0.1, 0.8)
+
+
+def ignored_log(script):
+    Path(".gitignore").write_text("*.log\n")
+    script.commit()
+    logging.basicConfig(filename="agent.log", format="%(asctime)s %(message)s")
+    script.mark("stuck")
+    while True:
+        logging.error(_ERROR)
         script.pause(0.1, 0.8)
 
 
