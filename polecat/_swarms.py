@@ -94,10 +94,10 @@ def find_swarm(db: Db, wanted: str) -> Swarm:
 
 def tally(db: Db, swarm: Swarm) -> Tally:
     tasks = db.exec(select(Task).where(Task.swarm_id == swarm.id).order_by("created_at")).all()
-    return Tally(swarm, [_member(db, task) for task in tasks])
+    return Tally(swarm, [member_of(db, task) for task in tasks])
 
 
-def _member(db: Db, task: Task) -> Member:
+def member_of(db: Db, task: Task) -> Member:
     outcome, why = _OUTCOMES.get(task.status, Outcome.OPEN), task.reason
     if task.status in (TaskStatus.SUBMITTED, TaskStatus.MERGED):
         for request in requests_of(db, task.id):

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
-_SPACES = " \t\r\u00a0\u2002\u2003\u2009\u200b\u202f\u3000\ufeff"
-_BOX = r"\[(?P<box>[ xX\u00a0]?)\](?=\s|$)|(?P<glyph>[☐☑☒])"
+_SPACES = " \t\r\u2002\u2003\u2009\u200b\u202f\u3000\ufeff"
+_BOX = r"\[(?P<box>[ xX]?)\](?=\s|$)|(?P<glyph>[☐☑☒])"
 _BULLET = r"(?:[-*+–—]|\(?\d{1,3}[.)])(?=\s|$)|[•◦▪‣·]|(?=\[[ xX]?\]\s|[☐☑☒])"
 _ITEM = re.compile(rf"(?:{_BULLET})\s*(?:{_BOX})?\s*(?P<text>.*)")
 _RULE = re.compile(r"([-=*_])( ?\1){2,}")
@@ -35,6 +35,8 @@ def parse_tasks(text: str) -> TaskList:
 
 
 def _line(number: int, raw: str) -> _Line:
+    # No-break spaces and colours come with text that was pasted from a page or a terminal.
+    raw = re.sub(r"\x1b\[[\d;]*m", "", raw).replace("\u00a0", " ")
     lead = raw.removesuffix(raw.lstrip(_SPACES))
     return _Line(number, len(lead.expandtabs(4)), raw.strip(_SPACES))
 

@@ -11,6 +11,8 @@ from refinery.queue._outcomes import WORKABLE, is_due
 from refinery.queue._queue import Queue
 from witness._refinery_health import longest_silence
 
+_JOB = "queue"
+
 
 class Refinery:
     def __init__(self, town: Town, daemon: Daemon) -> None:
@@ -25,11 +27,12 @@ class Refinery:
         with reading(self._town) as db:
             frozen, requests = db.need(Rig, self._rig).frozen, open_requests(db, self._rig)
             due = {r.id for r in requests if r.id in under_test and is_due(db, r)}
-        if under_test and (frozen or due != under_test) and under_test == brake.under_test:
+        lost_a_member = due != under_test and under_test == brake.under_test
+        if lost_a_member or (frozen and _JOB in turn.workers.running()):
             brake.pull()
         if frozen:
             return Plan()
-        turn.workers.start("queue", self._queue.advance)
+        turn.workers.start(_JOB, self._queue.advance)
         has_work = any(request.status in WORKABLE for request in requests)
         # The Witness tells a long test run from a frozen Refinery by these cycles.
         return Plan(longest_silence(turn.settings) / 3 if has_work else None)

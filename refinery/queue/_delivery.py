@@ -52,7 +52,7 @@ def deliver(shift: Shift, requests: Sequence[MergeRequest]) -> bool:
         _propose(shift, rows[0])
         return False
     try:
-        landed = land(shift, rows[-1])
+        landed = land(shift, rows)
     except Refused:
         if len(rows) == 1:
             raise

@@ -1,5 +1,6 @@
 """Moves the target to the very commit that passed, never by force."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from gastown._errors import GtError
@@ -15,9 +16,10 @@ def candidate_pin(request: MergeRequest) -> str:
     return f"candidates/{request.id}"
 
 
-def land(shift: Shift, last: MergeRequest) -> bool:
-    """Land the candidate that ends with `last`. False if someone else moved the target first."""
-    town, rig, env, candidate = shift.town, shift.rig, shift.env(last), str(last.candidate)
+def land(shift: Shift, requests: Sequence[MergeRequest]) -> bool:
+    """Land their candidate. False if someone else moved the target first."""
+    town, rig, env, last = shift.town, shift.rig, shift.env(requests[0]), requests[-1]
+    candidate = str(last.candidate)
     # Git would take a push onto a target that was rewound, and bring back what was dropped.
     if fetch_target(town, rig, env) != shift.target:
         return False
@@ -35,9 +37,8 @@ def land(shift: Shift, last: MergeRequest) -> bool:
     except GtError as error:
         failure = error
     # A push can succeed and still report a failure.
-    now = fetch_target(town, rig, env)
-    if failure and now == shift.target:
-        raise failure
+    if fetch_target(town, rig, env) == shift.target:
+        raise failure or GtError(f"cannot move {rig.branch}: it was switched or put back meanwhile")
     return is_ancestor(shift.repo, candidate, target_ref(rig))
 
 

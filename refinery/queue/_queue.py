@@ -79,7 +79,12 @@ class Queue:
         worked = False
         if requests := [*landing, *due, *held]:
             shift.step("fetching the target")
-            shift.target = fetch_target(self._town, shift.rig, shift.env(requests[0]))
+            try:
+                shift.target = fetch_target(self._town, shift.rig, shift.env(requests[0]))
+            except GtError:
+                if landing or due:
+                    raise
+                return False  # Those that are held wait in any case, so it is no cause for alarm.
             due = [request for request in due if self._refused.get(request.id) != shift.target]
             worked = (
                 (bool(landing) and settle_landings(shift, landing))

@@ -32,9 +32,7 @@ def runner_files(command: str) -> set[str]:
     folder, expects = ".", "program"
     for word in words:
         found: tuple[str, ...] = ()
-        if re.fullmatch(r"[;&|()]+", word):
-            expects = "program"
-        elif (expects, word) == ("script", "-m"):
+        if re.fullmatch(r"[;&|()]+", word) or (expects, word) == ("script", "-m"):
             expects = "program"
         elif not expects or word in _WRAPPERS or re.fullmatch(r"-.*|\w+=.*|\d+[smh]?", word):
             continue

@@ -6,7 +6,7 @@ from sqlmodel import col, select
 
 from gastown._errors import GtError
 from gastown._events import record
-from gastown._git import NETWORK_TIMEOUT, complaint, is_ancestor, try_git
+from gastown._git import NETWORK_TIMEOUT, complaint, git, is_ancestor, try_git
 from gastown._store.session import Db, reading, writing
 from gastown._store.tables.polecats import LIVE, Polecat, Task, TaskStatus
 from gastown._store.tables.queue import MergeRequest, RequestStatus
@@ -67,9 +67,14 @@ def _delete_branches(shift: Shift, tips: dict[str, str], env: dict[str, str]) ->
             env=env,
             timeout=NETWORK_TIMEOUT,
         )
+        if pushed.ok:
+            return ""
+        # Git also refuses to delete a branch that is gone already.
+        names = (f"refs/heads/{name}" for name in tips)
+        left = git(shift.repo, "ls-remote", "origin", *names, env=env, timeout=NETWORK_TIMEOUT)
     except GtError as error:
         return error.message
-    return "" if pushed.ok else complaint(pushed)
+    return complaint(pushed) if left else ""
 
 
 def _sandbox_of_merged_task_stands(db: Db, rig: str) -> bool:

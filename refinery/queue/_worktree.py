@@ -2,12 +2,15 @@
 
 from pathlib import Path
 
+from gastown._errors import GtError
+from gastown._events import record
 from gastown._files import remove_tree
 from gastown._git import NETWORK_TIMEOUT, complaint, fallback_identity, git, try_git
 from gastown._repo import add_worktree, forget_worktree
 from gastown._run import Result
+from gastown._store.session import writing
 from gastown._store.tables.queue import MergeRequest
-from polecat._sandbox import prepare_worktree
+from polecat._sandbox import prepare_worktree, tear_down
 from refinery.queue._shift import Refused, Shift
 
 
@@ -51,6 +54,17 @@ class Worktree:
         shift = self._shift
         prepare_worktree(shift.town, shift.rig, self.path, shift.settings, self.run_env)
 
+    def tear_down(self) -> None:
+        """After each set-up, or the next would find its port or database taken."""
+        shift = self._shift
+        if not (shift.settings.polecat.setup_command or shift.settings.polecat.teardown_command):
+            return
+        try:
+            tear_down(self.path, shift.settings, self.run_env)
+        except GtError as error:
+            with writing(shift.town) as db:
+                record(db, "teardown_failed", error.message, rig=shift.rig.name)
+
     def apply(self, request: MergeRequest, onto: str) -> str:
         """The commit that has the request on top of `onto`. Raises Conflict or Refused."""
         self.reset(onto)
@@ -59,8 +73,11 @@ class Worktree:
         except Refused:
             if not self._shift.settings.polecat.setup_command:
                 raise
-        self.set_up(onto)  # A hook may need what the set-up installs.
-        return self._apply(request, onto)
+        try:
+            self.set_up(onto)  # A hook may need what the set-up installs.
+            return self._apply(request, onto)
+        finally:
+            self.tear_down()
 
     def _apply(self, request: MergeRequest, onto: str) -> str:
         strategy = self._shift.settings.refinery.strategy

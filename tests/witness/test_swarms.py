@@ -26,6 +26,7 @@ A, B, C = TASKS
         f"•\t{A}\n–\u00a0{B}\n☐ {C}\n",
         f"- {A}\n- Rename util.py\n  to text.py\n\n**Then**\n- 2 workers\nare enough\n",
         f"---\ntitle: Release\n---\n```markdown\n- {A}\n- {B}\n- {C}\n```\n",
+        f"- {A}\n\x1b[32m- {B}\x1b[0m\n- {C}".replace(" ", "\u00a0"),
         f"    - {A}\n    - {B}\nAfter that:\n    - {C}\n",
     ],
 )

@@ -11,6 +11,7 @@ from tests.support.repos import git
 @pytest.mark.timeout(900)
 def test_landing(line):
     line.set(refinery__strategy="squash")  # The one that leaves git least to go by.
+    left_behind = set()
     names = (f"f{number}" for number in itertools.count())
 
     def prepare():
@@ -18,6 +19,7 @@ def test_landing(line):
         return line.request({next(names): ""})
 
     def check(mr):
+        left_behind.add((line.tip != line.start, line[mr].status == "merged"))
         line.restart()
         line.advance()
         assert (line[mr].status, line.task(mr).status) == ("merged", "merged")
@@ -26,6 +28,7 @@ def test_landing(line):
         assert line.branches == ["main"] and not line.t.alerts()
         assert not git(line.repo, "for-each-ref", "refs/gt")
 
-    killed = kill_at_every_step(line.t.folder, prepare, lambda _: line.advance(), check)
+    kill_at_every_step(line.t.folder, prepare, lambda _: line.advance(), check)
 
-    assert "git push #1" in killed
+    assert left_behind == {(False, False), (True, False), (True, True)}
+    assert not line.t.events("branch_kept")

@@ -201,6 +201,16 @@ def test_nothing_left_by_one_run_helps_the_next(line):
     assert line.statuses(*ids) == ["merged", "merged"]
 
 
+def test_what_the_set_up_starts_lives_through_the_tests_and_no_longer(line):
+    line.set(polecat__setup_command="sleep 1000 > /dev/null 2>&1 & echo $! > server")
+    line.gate('kill -0 "$(cat server)"')
+    mr = line.request({"a": ""})
+
+    line.advance()
+
+    assert line[mr].status == "merged" and not find_processes(line.queue.brake.marker, [])
+
+
 def test_a_test_that_hangs_is_ended_with_all_that_it_started(line):
     line.set(refinery__test_timeout="300ms")
     line.gate("[ ! -e hang ] || { echo so far; setsid sleep 1000 & sleep 1000; }")
