@@ -31,6 +31,8 @@ class Need:
     since: float | None = None
     mail: str | None = None
     """The message to answer."""
+    spawn_id: str | None = None
+    """The polecat that waits for the answer."""
 
     def as_json(self) -> dict[str, object]:
         return vars(self) | {"since": rfc3339(self.since)}
@@ -72,6 +74,7 @@ def _question(db: Db, polecat: Polecat) -> Need:
             polecat.rig,
             mail.sent_at,
             number,
+            polecat.id,
         )
     subject = f"{polecat.address} asks: {polecat.waiting_for}"
     command = f'gt mail send {polecat.address} -s "ANSWER"'

@@ -14,8 +14,7 @@ from gastown._store.tables.polecats import Task
 from gastown._store.tables.rigs import Rig
 from gastown._text import one_line
 from gastown._town import Town, find_town
-from polecat._swarms import Member, Outcome, find_swarm, tally
-from polecat._swarms import member_of
+from polecat._swarms import Member, Outcome, find_swarm, member_of, tally
 from polecat._tasks import task_json
 
 _POLL = 0.25

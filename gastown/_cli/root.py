@@ -124,16 +124,22 @@ def run(args: Sequence[str]) -> int:
     except Exception as error:
         if os.environ.get("GT_DEBUG"):
             raise
-        warn(f"gt: {_explain(error)}")
+        warn(f"gt: {explain(error)}")
     else:
         return status if isinstance(status, int) else 0
     return 1
 
 
-def _explain(error: Exception) -> str:
+def explain(error: Exception) -> str:
     if isinstance(error, GtError):
         return str(error)
     cause = getattr(error, "orig", error)  # SQLAlchemy's wrapper would quote the whole query.
+    in_codex_sandbox = os.environ.get("CODEX_SANDBOX_NETWORK_DISABLED")
+    if in_codex_sandbox and isinstance(cause, OSError | sqlite3.Error):
+        return (
+            f"cannot reach the town from inside Codex's sandbox: {cause}\n"
+            "Run this gt command on its own, with no `&&`, `;`, pipe or `$(...)`."
+        )
     if isinstance(cause, sqlite3.Error):
         return f"cannot use the town's database: {cause}\n`gt doctor` checks it and the disk."
     if isinstance(error, OSError):

@@ -1,0 +1,69 @@
+"""What the keys do, through the functions that the commands use. Each says how it went."""
+
+from gastown._daemon.control import boot
+from gastown._daemon.identity import Daemon
+from gastown._mail import post
+from gastown._mail.office import send
+from gastown._mail.protocol import parse
+from gastown._rigs import rig_named
+from gastown._settings.load import last_good_settings, load_settings
+from gastown._store.session import writing
+from gastown._store.tables.polecats import Polecat
+from gastown._store.tables.queue import MergeRequest
+from gastown._text import checked
+from gastown._town import Town
+from polecat._fate import Fate
+from polecat._nudges import nudge_now
+from polecat._nuke import nuke as nuke_polecat
+from polecat._sling import Order, sling_text
+from refinery.queue._decisions import approve as approve_request
+
+
+def sling(town: Town, rig_name: str, text: str) -> str:
+    rig = rig_named(town, rig_name)
+    settings = load_settings(town, rig.name)
+    slung = sling_text(town, rig, checked(text, "the task"), Order(), settings)
+    boot(town, rig.name)
+    if slung.spawned:
+        done = f"Slung {slung.task.id} to {slung.spawned.polecat.address}."
+    else:
+        done = f"Queued {slung.task.id}."
+    return "\n".join([done, *slung.warnings])
+
+
+def nudge(town: Town, polecat: Polecat, text: str) -> str:
+    settings, _ = last_good_settings(town, polecat.rig)
+    result = nudge_now(town, polecat, checked(text, "the nudge"), post.this_sender(), settings)
+    return f"Nudge to {polecat.address}: {result}."
+
+
+def reply(town: Town, number: str, text: str) -> str:
+    with writing(town) as db:
+        letter = post.find_letter(db.raw, number)
+        address = parse(letter.subject, letter.body).field("Reply-To") or letter.sender
+        subject = f"Re: {letter.subject.removeprefix('Re: ')}"
+        for box in post.resolve(db.raw, address):
+            sender = post.this_sender()
+            send(
+                db, box, subject, text, sender=sender, priority=letter.priority, reply_to=letter.id
+            )
+        post.mark_read(db.raw, [letter.id])
+    return f"Replied to {address}."
+
+
+def mark_read(town: Town, number: str) -> str:
+    with writing(town) as db:
+        post.mark_read(db.raw, [post.find_letter(db.raw, number).id])
+    return f"Marked {number} read."
+
+
+def approve(town: Town, request: MergeRequest) -> str:
+    approve_request(town, request.id)
+    if Daemon("refinery", request.rig).process(town):
+        return f"Approved {request.id}."
+    return f"Approved {request.id}. It lands once the Refinery runs: `gt up`."
+
+
+def nuke(town: Town, polecat: Polecat) -> str:
+    kept = nuke_polecat(town, polecat, Fate.CANCELLED, "it was nuked by hand").salvage_id
+    return f"Nuked {polecat.address}." + (f" Its unsaved work is in {kept}." if kept else "")
