@@ -68,7 +68,7 @@ class Gemini(Cli):
             write_atomically(prompt, start.prompt)
             typist = python_module("polecat.agents._shared.first_prompt")
             typist += [str(start.place.town_root), str(prompt)]
-            script = f'{shlex.join(typist)} $$ </dev/null >/dev/null 2>&1 & exec "$@"'
+            script = f'{shlex.join(typist)} </dev/null >/dev/null 2>&1 & exec "$@"'
             argv = ["/bin/sh", "-c", script, "sh", *argv, "--resume", session]
         else:
             argv += ["--session-id", session, f"--prompt-interactive={self.literal(start.prompt)}"]
@@ -105,7 +105,7 @@ class Gemini(Cli):
         return None  # Its shell is not told which session it belongs to.
 
     def events(self, row: ev.Row) -> Iterator[ev.Event]:
-        if "id" not in row or "content" not in row:
+        if "content" not in row:
             return
         texts = ev.texts_of(row["content"])
         if row["type"] == "gemini":
@@ -166,7 +166,8 @@ def _install_extension(home: Path) -> None:
 
 def _reply(row: ev.Row, text: str) -> Iterator[ev.Event]:
     """The row is written again, whole, each time that one of its tool calls moves on."""
-    yield ev.Said(text, str(row["id"]))
+    reply = str(row.get("id", ""))
+    yield ev.Said(text, reply)
     for call in row.get("toolCalls") or []:
         yield ev.Called(str(call["id"]), ev.tool_label(call["name"], call.get("args")))
         if call.get("status") not in _UNFINISHED:
@@ -175,7 +176,7 @@ def _reply(row: ev.Row, text: str) -> Iterator[ev.Event]:
         cached = ev.count(usage, "cached")
         output = ev.count(usage, "output") + ev.count(usage, "thoughts")
         tokens = Tokens(max(0, ev.count(usage, "input") - cached), output, cached)
-        yield ev.Used(str(row["id"]), tokens)
+        yield ev.Used(reply, tokens)
 
 
 def _failure(text: str, at: float) -> ev.Failed:

@@ -1,6 +1,8 @@
 """Who said what in a transcript of any of the CLIs."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,8 +28,8 @@ class Turn:
 
 def read_turns(transcript: Path) -> list[Turn]:
     """In order, without tool results, injected context and whatever gt sent."""
-    for name in PACKAGES:
-        if spoken := _spoken(load_cli(name), transcript):
+    for name, rows_of in [*((name, _lines) for name in PACKAGES), ("gemini", _messages)]:
+        if spoken := _spoken(load_cli(name), rows_of(transcript)):
             return [
                 Turn(event.text.strip(), isinstance(event, Heard), at)
                 for event, at in spoken
@@ -57,18 +59,28 @@ def _is_ours(event: Heard | Said) -> bool:
     return isinstance(event, Heard) and event.text.lstrip().startswith(_TAGS)
 
 
-def _spoken(cli: Cli, transcript: Path) -> list[tuple[Heard | Said, float | None]]:
+def _spoken(cli: Cli, lines: Iterable[bytes]) -> list[tuple[Heard | Said, float | None]]:
     by_id: dict[object, tuple[Heard | Said, float | None]] = {}
+    for line in lines:
+        row, events = parse_line(line, cli.events)
+        for event in () if row.get("isSidechain") else events:
+            if isinstance(event, Heard | Said):
+                key = event.id if isinstance(event, Said) and event.id else len(by_id)
+                by_id[key] = event, stamp(row)
+    return list(by_id.values())
+
+
+def _lines(transcript: Path) -> Iterator[bytes]:
     try:
         with transcript.open("rb") as file:
-            for line in file:
-                row, events = parse_line(line, cli.events)
-                for event in () if row.get("isSidechain") else events:
-                    if isinstance(event, Heard | Said):
-                        by_id[(isinstance(event, Said) and event.id) or len(by_id)] = (
-                            event,
-                            stamp(row),
-                        )
+            yield from file
     except OSError as error:
         raise GtError(f"cannot read {transcript}: {error.strerror}", "Check the path.") from error
-    return list(by_id.values())
+
+
+def _messages(transcript: Path) -> list[bytes]:
+    """Earlier releases of Gemini CLI kept one JSON document."""
+    with suppress(ValueError, LookupError, TypeError, RecursionError):
+        document = json.loads(b"".join(_lines(transcript)))
+        return [json.dumps(message).encode() for message in document["messages"]]
+    return []

@@ -1,13 +1,13 @@
 """A polecat's life on each real CLI, in its default permission mode."""
 
 import os
-import signal
+from contextlib import suppress
 
 import psutil
 import pytest
 
 from tests.agents.steps import Hang, Run, Say, Write
-from tests.agents.town import NAME
+from tests.agents.town import HOUSE_RULE, NAME
 from tests.support.cli import gt
 from tests.support.isolation import processes_of
 from tests.support.repos import git, write
@@ -33,6 +33,7 @@ def test_a_task_goes_from_sling_to_a_pushed_commit_and_is_cleaned_up(crew, model
     crew.until_gone()
 
     assert model.heard("Add a greeting.") == 1
+    assert HOUSE_RULE in model.requests[0].text
     assert git(crew.origin, "diff", "--name-only", "main", slung["branch"]) == "greeting.txt"
     assert gt("task", "show", crew.task, "--json").json["status"] == "submitted"
     assert not crew.sandbox.exists() and not agent_processes(tmp)
@@ -75,7 +76,8 @@ def test_a_killed_agent_resumes_its_conversation(crew, model, tmp):
     asked = len(model.requests)
 
     for process in agent_processes(tmp):
-        os.kill(process.pid, signal.SIGKILL)
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
 
     crew.until(lambda: len(model.requests) > asked)
     assert "the-first-life" in "".join(model.requests[-1].results)

@@ -11,13 +11,15 @@ from tests.support.repos import make_remote
 from tests.support.waiting import until
 
 NAME = "ash"
+HOUSE_RULE = "Indent with tabs."
+_FILES = dict.fromkeys(("README.md", "CLAUDE.md", "AGENTS.md", "GEMINI.md"), HOUSE_RULE)
 # Long enough for a CLI to start on a busy machine.
 PATIENCE = 180
 
 
 class Crew:
     def __init__(self, tmp, cli):
-        self.cli, self.origin = cli, make_remote(tmp / "origin.git")
+        self.cli, self.origin = cli, make_remote(tmp / "origin.git", _FILES)
         self.sandbox = None
         os.environ["GT_TOWN_ROOT"] = str(tmp / "my town")
         gt("install")

@@ -4,6 +4,8 @@ import sys
 import time
 from pathlib import Path
 
+import psutil
+
 from gastown._files import locked
 from gastown._tmux.client import list_panes
 from gastown._town import Town
@@ -19,9 +21,10 @@ _LOOKS = 1200
 _STEADY_LOOKS, _STEADY_LOOKS_WITH_NO_ROW = 3, 40
 
 
-def type_when_ready(town: Town, prompt_file: Path, pane_pid: int) -> None:
+def type_when_ready(town: Town, prompt_file: Path) -> None:
     state_dir = prompt_file.parent
-    pane = next((pane for pane in list_panes(town) or [] if pane.pid == pane_pid), None)
+    above = {parent.pid for parent in psutil.Process().parents()}
+    pane = next((pane for pane in list_panes(town) or [] if pane.pid in above), None)
     if pane is None or (record := load_record(state_dir)) is None:
         return
     cli, steady = load_cli(record.cli), 0
@@ -41,4 +44,4 @@ def type_when_ready(town: Town, prompt_file: Path, pane_pid: int) -> None:
 
 
 if __name__ == "__main__":
-    type_when_ready(Town(Path(sys.argv[1])), Path(sys.argv[2]), int(sys.argv[3]))
+    type_when_ready(Town(Path(sys.argv[1])), Path(sys.argv[2]))

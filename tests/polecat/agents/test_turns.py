@@ -33,6 +33,13 @@ def test_older_claude_rows_without_an_origin_are_told_apart(tmp):
     assert [turn.text for turn in read_turns(tmp / "t.jsonl")] == ["Fix it.", "And test it."]
 
 
+def test_an_earlier_geminis_single_document_is_read(tmp):
+    messages = [{"type": "user", "content": "Fix it."}, {"type": "gemini", "content": "Done."}]
+    (tmp / "t.json").write_text(json.dumps({"sessionId": "1", "messages": messages}, indent=2))
+    turns = [(turn.text, turn.by_person) for turn in read_turns(tmp / "t.json")]
+    assert turns == [("Fix it.", True), ("Done.", False)]
+
+
 @pytest.mark.parametrize("content", ["", "plain words\n", '{"role": "user", "text": "hi"}\n', None])
 def test_another_kind_of_file_is_refused(tmp, content):
     if content is not None:
