@@ -20,6 +20,8 @@ from contextlib import suppress
 
 from gastown._store.session import close_databases
 
+_TURNS_OF_A_LOOP = 2
+"""To die at the third file that a loop copies is no different from dying at the second."""
 _MOST_UNREACHED = 0.15
 """A step such as the signal to a process that has just ended does not come in every run."""
 
@@ -98,10 +100,15 @@ class _Tracer:
             if self._watched:
                 # To die after a call that changed nothing is to die before it.
                 files = _files_in(self._watched)
-                if files != self._files:
+                if files != self._files and self._turn_of_loop() <= _TURNS_OF_A_LOOP:
                     self.steps.append(name)
                 shows_in_files = not call.startswith(("tmux", "signal", "sh"))
                 self._files = files if shows_in_files else None
+
+    def _turn_of_loop(self):
+        place = tuple((frame.f_code, line) for frame, line in traceback.walk_stack(sys._getframe()))
+        self._counts[place] += 1
+        return self._counts[place]
 
 
 def _files_in(folder):
