@@ -65,7 +65,7 @@ class Faults:
     def _kill(self, process, with_children):
         if with_children:
             with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+                os.killpg(os.getpgid(process.pid), signal.SIGKILL)
         else:
             process.kill()
 
@@ -93,14 +93,14 @@ def role_of(process):
         return "deacon" if words[-1] == "deacon" else "daemon"
     if "start-server" in words and process.name().startswith("tmux: server"):
         return "tmux"
-    if words[:1] == ["sh"] and words[-1].endswith("agent.sh") and _leads_group(process):
+    if words[:1] == ["sh"] and words[-1].endswith("agent.sh") and _is_child_of_pane(process):
         return "agent"
     return ""
 
 
-def _leads_group(process):
-    """Which the subshells of an agent do not."""
+def _is_child_of_pane(process):
+    """Which the subshells of an agent are not."""
     try:
-        return os.getpgid(process.pid) == process.pid
+        return os.getpgid(process.pid) == process.ppid()
     except ProcessLookupError:
         return False

@@ -1,6 +1,9 @@
 """Holds the town against the ledger. Each function returns what went wrong, a line a case."""
 
 from collections import Counter
+from contextlib import suppress
+
+import psutil
 
 from gastown._files import remove_tree
 from gastown._store.tables.polecats import Polecat, Wisp
@@ -48,6 +51,12 @@ def _salvaged_lines(town):
                     lines.update(path.read_text().splitlines())
             remove_tree(folder)
     return lines
+
+
+def without_false_finishes(town, ledger):
+    """To be about to run `gt done` excuses an agent's removal only if that command got through."""
+    done = {event.spawn_id for event in town.events("done")}
+    return [entry for entry in ledger if entry.kind != "finishing" or entry.spawn_id in done]
 
 
 def harmed(town, kind, ledger, faults):
@@ -107,11 +116,9 @@ def leftovers(town):
 def stray_processes(town, allowed=()):
     found = []
     for process in processes_of(town.home):
-        try:
+        with suppress(psutil.Error):
             if role_of(process) not in allowed:
                 found.append(f"process {process.pid}: {' '.join(process.cmdline())}")
-        except Exception:  # It has ended.
-            continue
     return found
 
 

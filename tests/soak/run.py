@@ -5,6 +5,7 @@ import os
 import platform
 import random
 import shutil
+import signal
 import sys
 import time
 from collections import Counter
@@ -75,8 +76,10 @@ class Soak:
             (town.home / name).mkdir()
         (town.home / "passed").touch()
         agent = shutil.copy(Path(__file__).with_name("agent.sh"), town.folder)
+        # Under another shell, since tmux at once thaws a process that is its own child.
+        command = f"trap : TERM; sh {agent}; exit $?"
         size = self.options.polecats // self.options.rigs
-        town.set(**SETTINGS, polecat__agent=f"exec sh {agent}", polecat__max_running=size)
+        town.set(**SETTINGS, polecat__agent=command, polecat__max_running=size)
         for rig in self.rigs:
             town.set(rig, refinery__test_command=GATE)
 
@@ -140,12 +143,8 @@ def soak(folder, options):
     calm_since = time.monotonic()
     left = run.wrap_up()
     wrap_up = time.monotonic() - calm_since
-    tasks = [
-        task
-        for rig in run.rigs
-        for task in gt("task", "list", "--all", "--rig", rig, "--json").json
-    ]
-    ledger = read_ledger(town.home)
+    tasks = gt("task", "list", "--all", "--json").json
+    ledger = judge.without_false_finishes(town, read_ledger(town.home))
     installed_gt("down", "--all")
     left += judge.stray_processes(town)
     (folder / "faults.txt").write_text("".join(f"{fault}\n" for fault in struck))
@@ -213,6 +212,7 @@ def main():
     os.environ.clear()
     os.environ.update(environment)
     print(f"The town is in {folder}.", file=sys.stderr)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     try:
         passed = soak(folder, options)
     finally:
