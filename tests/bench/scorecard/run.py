@@ -112,7 +112,9 @@ def _check_script(trial):
     """A script that breaks must not pass for a verdict, right or wrong."""
     died = [reason for _, kind, reason in trial.events if kind == "dead"]
     assert not died or KINDS[trial.kind].limit == 0, died
-    assert KINDS[trial.kind].healthy or "finished" not in trial.truth, "its fault did not last"
+    if "stuck" in trial.truth and "finished" in trial.truth:
+        removals = [at for at, kind, _ in trial.events if kind == "removing"]
+        assert removals and removals[0] < trial.truth["finished"], "its fault did not last"
 
 
 if __name__ == "__main__":
