@@ -1,16 +1,17 @@
 """Runs `notify.command` once for each message to the Mayor."""
 
 import json
+import time
 
 from sqlmodel import select, text
 
 from gastown._alerts import PRIORITY_OF_SEVERITY
 from gastown._daemon.work import Workers
 from gastown._durations import roughly
-from gastown._environment import Author
+from gastown._environment import Author, minimal
 from gastown._errors import GtError
 from gastown._events import acting_as, record
-from gastown._mail.post import MAYOR, Letter, find_letter, mail_id
+from gastown._mail.post import MAYOR, OPEN, Letter, find_letter, mail_id
 from gastown._mail.protocol import parse
 from gastown._settings.load import last_good_settings
 from gastown._shell import end_job, run_command
@@ -48,6 +49,16 @@ def notify_all(town: Town) -> None:
                 record(db, "notify_failed", f"notify.command {failure}")
 
 
+def send_test_notice(town: Town) -> str:
+    """What went wrong, if anything. No mail is stored."""
+    letter = Letter(
+        *(0, "gt", MAYOR, Author.GT, None, 3, time.time(), None, False, OPEN),
+        subject="A test notice from gt",
+        body="Severity: low\nNext: gt status\n\nNotices reach you.",
+    )
+    return _notify(town, letter, None)
+
+
 def _notify(town: Town, letter: Letter, rig: str | None) -> str:
     """What went wrong, if anything."""
     notify = last_good_settings(town, rig)[0].notify
@@ -60,6 +71,7 @@ def _notify(town: Town, letter: Letter, rig: str | None) -> str:
         outcome = run_command(
             notify.command,
             cwd=town.root,
+            env=minimal(),
             timeout=notify.timeout,
             stdin=json.dumps(_notice(letter, rig)) + "\n",
             job_id=job_id,

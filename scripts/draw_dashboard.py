@@ -78,6 +78,7 @@ async def draw(town: Town, size: tuple[int, int], *keys: str) -> str:
         await pilot.press(*keys)
         await pilot.pause(2)
         picture = app.export_screenshot(title="gt dash")
+    picture = picture.replace("<svg ", '<svg xml:space="preserve" ', 1)
     # The picture must load nothing from the web.
     return re.sub(r"(?s)\s*@font-face \{.*?\}", "", picture)
 

@@ -18,8 +18,9 @@ _INDENT = 20
 
 @click.command()
 @click.option("--fix", is_flag=True, help="Mend what is safe to mend. Work is salvaged first.")
+@click.option("--notify", is_flag=True, help="Also send a test notice through notify.command.")
 @json_option
-def doctor(fix: bool, as_json: bool) -> int:
+def doctor(fix: bool, notify: bool, as_json: bool) -> int:
     """Check the tools, the town, its daemons and whatever has been left behind.
 
     It exits 1 if an error remains. --fix starts a daemon that died, replaces one that hangs, and
@@ -30,7 +31,7 @@ def doctor(fix: bool, as_json: bool) -> int:
       gt doctor --fix
     """
     results = []
-    for name, finding in examine(locate_town(), fix=fix):
+    for name, finding in examine(locate_town(), fix=fix, notify=notify):
         results.append((name, finding))
         if not as_json:
             say_lines(_lines(name, finding))

@@ -121,12 +121,13 @@ class Dashboard(App[None]):
             suffix = f"  {row.text}" if is_screen else "" if mode == Mode.USUAL else f"  {mode}"
             self._pane.border_title = Text(fit(row.title + suffix, width - 3, squeeze=False))
             self.details.set_class(is_screen, "screen")
+            is_new, self._detailed = self._detailed != (row.key, mode), (row.key, mode)
+            follows = is_new or self._pane.is_vertical_scroll_end
             self.details.update(as_text(lines, wrap=not is_screen))
-            if self._detailed != (row.key, mode):
-                self._detailed = row.key, mode
-                self._pane.anchor(is_screen or mode == Mode.WHY)
-                if not self._pane.is_anchored:
-                    self._pane.scroll_home(animate=False)
+            if follows and (is_screen or mode == Mode.WHY):
+                self._pane.scroll_end(animate=False)
+            elif is_new:
+                self._pane.scroll_home(animate=False)
 
     def _draw(self) -> None:
         if not self.board:

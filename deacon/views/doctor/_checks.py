@@ -23,7 +23,7 @@ _OF_A_TOWN: list[Check] = [
 ]
 
 
-def examine(town: Town, *, fix: bool) -> Iterator[tuple[str, Finding]]:
+def examine(town: Town, *, fix: bool, notify: bool) -> Iterator[tuple[str, Finding]]:
     """Each check's name, with each of its problems, or with one line that all is well."""
     checks = _OF_THE_MACHINE
     if not town.exists():
@@ -34,6 +34,7 @@ def examine(town: Town, *, fix: bool) -> Iterator[tuple[str, Finding]]:
         yield from (("database", finding) for finding in of_database)
         unusable = any(found.level == Level.ERROR and not found.fix for found in of_database)
         checks = [_ground.tools] if unusable else [*checks, *_OF_A_TOWN]
+        checks += [_ground.notify] if notify else []
     for check in checks:
         yield from ((check.__name__, finding) for finding in _run(check, town, fix))
 

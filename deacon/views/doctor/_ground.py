@@ -8,6 +8,7 @@ from pathlib import Path
 from deacon.views.doctor._findings import Finding, Level, fine, from_error
 from gastown._errors import GtError
 from gastown._git import complaint, try_git
+from gastown._notify import send_test_notice
 from gastown._rigs import all_rigs
 from gastown._settings.load import last_good_settings, load_settings, read_values
 from gastown._store.connection import transaction
@@ -108,3 +109,13 @@ def disk(town: Town) -> Iterator[Finding]:
         yield Finding(Level.ERROR, text, "Make room; `gt polecat gc` may help.")
     else:
         yield fine(f"{free / (1 << 30):.1f} GB free")
+
+
+def notify(town: Town) -> Iterator[Finding]:
+    if not last_good_settings(town)[0].notify.command:
+        hint = "Set it with `gt config set notify.command COMMAND`."
+        yield Finding(Level.ERROR, "the town has no notify.command", hint)
+    elif failure := send_test_notice(town):
+        yield Finding(Level.ERROR, f"notify.command {failure}")
+    else:
+        yield fine("a test notice was sent")

@@ -1,0 +1,7 @@
+.PHONY: docs picture
+
+docs: setup
+	$(BIN)/python scripts/write_references.py
+
+picture: setup
+	$(BIN)/python scripts/draw_dashboard.py docs/dashboard.svg
