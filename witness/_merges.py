@@ -50,8 +50,16 @@ def _sent_back(db: Db, letter: Letter, message: Message) -> None:
     send_back(db, request, RequestStatus.REJECTED, reason, letter.body, attempts)
     if request.task_id and (words := f"{message.field('Error')}\n\n{message.text}".strip()):
         # The verifier must know that the person asked for this too.
-        said = {"sender": letter.sender, "author": letter.author, "text": words}
-        db.add(Nudge(spawn_id="", task_id=request.task_id, status="delivered", **said))
+        db.add(
+            Nudge(
+                spawn_id="",
+                task_id=request.task_id,
+                sender=letter.sender,
+                author=letter.author,
+                status="delivered",
+                text=words,
+            )
+        )
 
 
 def _is_meant(request: MergeRequest, message: Message) -> bool:
