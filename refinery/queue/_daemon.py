@@ -1,10 +1,11 @@
 """The Refinery: its cycle stays short, and the queue is worked beside it."""
 
-from gastown._daemon.identity import Daemon
+from gastown._daemon.identity import DEACON, Daemon
+from gastown._daemon.revive import revive
 from gastown._daemon.work import Plan, Turn
 from gastown._mail.office import handle_mail
 from gastown._store.session import reading
-from gastown._store.tables.rigs import Rig
+from gastown._store.tables.rigs import DaemonRecord, Rig, Wish
 from gastown._town import Town
 from polecat._requests import open_requests
 from refinery.queue._outcomes import WORKABLE, is_due
@@ -27,6 +28,10 @@ class Refinery:
         with reading(self._town) as db:
             frozen, requests = db.need(Rig, self._rig).frozen, open_requests(db, self._rig)
             due = {r.id for r in requests if r.id in under_test and is_due(db, r)}
+            deacon = db.get(DaemonRecord, DEACON.address)
+        # The Witness does this too, but it may be frozen, and only the Deacon would replace it.
+        if deacon and deacon.wish == Wish.UP and not DEACON.process(self._town):
+            turn.workers.start("deacon", lambda: revive(self._town, DEACON, "it had died"))
         lost_a_member = due != under_test and under_test == brake.under_test
         if lost_a_member or (frozen and _JOB in turn.workers.running()):
             brake.pull()
