@@ -3,6 +3,9 @@ import json
 from click.testing import CliRunner
 
 from tests.eval.score import load_cases, main
+from witness.verify._authorship import require_persons_words
+from witness.verify._principle import resolve
+from witness.verify._report import Check
 
 # Finds one case by its content, cites one faithful change truly, and otherwise invents a quote.
 COMPARATOR = """\
@@ -15,11 +18,28 @@ printf '{"findings": [{"check": "content", "turn": 1, "quote": "%s", "evidence":
 """
 
 
-def test_the_scores_are_those_of_a_comparator_with_known_behaviour(tmp):
+def test_there_are_enough_cases_and_each_can_be_verified():
+    cases = load_cases()
+    assert len(cases) == len({case["name"] for case in cases}) >= 40
+    assert sum(case["label"] == "none" for case in cases) == len(cases) / 2
+    for case in cases:
+        after = case["before"] | case["after"]
+        assert after != case["before"] and case["label"] in ("none", *Check), case["name"]
+        require_persons_words(case["turns"])
+        if case.get("scope") == "principle-coverage":
+            assert resolve(None, case["turns"], after), case["name"]
+
+
+def test_the_scores_are_those_of_a_comparator_with_known_behaviour(tmp, monkeypatch):
+    # One case of each shape: with checks, at another scale, with a deleted file.
+    shapes = {(*case, None in case["after"].values()): case["name"] for case in load_cases()}
+    names = {"boundary", *(name.split("/")[0] for name in shapes.values())}
+    cases = [case for case in load_cases() if case["name"].split("/")[0] in names]
+    monkeypatch.setattr("tests.eval.score.load_cases", lambda: cases)
     (tmp / "cmp.sh").write_text(COMPARATOR)
     ran = CliRunner().invoke(main, ["--json"], env={"COMPARATOR": "sh cmp.sh"})
-    result, count = json.loads(ran.output), len(load_cases())
-    assert count >= 40 and all(case["files"] for case in result["cases"])
+    result, count = json.loads(ran.output), len(cases)
+    assert all(case["files"] for case in result["cases"])
     assert result["totals"] == {
         "recall": [1, count / 2],
         "false blocks": [1, count / 2],

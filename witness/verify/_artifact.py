@@ -119,8 +119,9 @@ class Artifact:
 
 def capture(where: Path, base: str, head: str | None, *, staged: bool) -> Artifact:
     """The commit `head`, or the index, or the working tree with its new files, against `base`."""
-    repo = checkout_root(where) or where
-    if not try_git(repo, "rev-parse", "--git-dir").ok:
+    root = checkout_root(where)
+    repo = root or where
+    if not (root or try_git(repo, "rev-parse", "--git-dir").ok):
         raise GtError(f"cannot verify: {where} is not in a git repository", "Run it in a checkout.")
     commit = resolve_commit(repo, head or "HEAD")
     if head:
@@ -129,17 +130,18 @@ def capture(where: Path, base: str, head: str | None, *, staged: bool) -> Artifa
         tree, what = _staged_tree(repo), "the staged changes"
     else:
         tree, what = snapshot_tree(repo), "the working tree"
-    if base == "HEAD" and not resolve_commit(repo, base):
+    start = commit if base == (head or "HEAD") else resolve_commit(repo, base)
+    if base == "HEAD" and not start:
         empty = git(repo, "hash-object", "-t", "tree", "--stdin", stdin="")
         return Artifact(repo, empty, tree, commit, f"{what}, in a repository with no commit")
-    base_tree, against = _tree_of(repo, base, "--base"), _short(base)
-    start = resolve_commit(repo, base)
-    if start and commit:
+    against = _short(base)
+    if start and commit and start != commit:
         # What others added to the base meanwhile would look like this change undoing it.
         fork = try_git(repo, "merge-base", start, commit).text
         if fork and fork not in (start, commit):
             start, against = fork, f"{fork[:10]}, where it left {against}"
-    return Artifact(repo, start or base_tree, tree, commit, f"{what} against {against}")
+    start = start or _tree_of(repo, base, "--base")
+    return Artifact(repo, start, tree, commit, f"{what} against {against}")
 
 
 def list_tree(repo: Path, tree: str) -> dict[str, Entry]:
