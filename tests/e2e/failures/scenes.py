@@ -9,12 +9,13 @@ import subprocess
 import sys
 import termios
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from deacon._recover import recover_tasks
-from gastown._processes import identify
+from gastown._processes import Sweep, identify
 from gastown._settings.load import load_settings
 from gastown._store.session import close_databases, reading, writing
 from gastown._store.tables.polecats import Phase, Polecat, WatchRecord
@@ -101,6 +102,16 @@ def first_patrol(town):
         files_at = with_files(town.town, polecat, Observation(0)).files_at
         change(town, WatchRecord, polecat.id, memory=stored.memory | {"files_at": files_at})
     return verdicts
+
+
+def wait_busy_second(town, name):
+    """Until it has used half a second of CPU, which the next patrol is to see as one second."""
+    polecat = town.polecat(name)
+    [stored] = town.rows(WatchRecord, WatchRecord.spawn_id == polecat.id)
+    enough = stored.memory["cpu_seconds"] + 0.5
+    until(lambda: Sweep().usage(polecat.pid, memory=False).cpu_seconds > enough, step=0.3)
+    memory = stored.memory | {"cpu_at": stored.memory["clock"] - 1}
+    change(town, WatchRecord, polecat.id, memory=memory, seen_at=time.monotonic())
 
 
 def actions(town, *waits, between=lambda: None):

@@ -34,6 +34,7 @@ from tests.e2e.failures.scenes import (
     screen,
     sling_all,
     supervise,
+    wait_busy_second,
     wait_ended,
     wait_patrols,
     wait_redrawn,
@@ -54,7 +55,7 @@ PRINTERS = {
     "dates": "date +%T.%N",
     "logs": 'echo "[$(date +%T)] INFO test_case_$n passed in 12 ms"',
     "floods": 'seq -f "row $n.%g" 70',
-    "pages": 'clear; echo "Editing $(echo $n | tr 0-9 a-j)file.py"',
+    "pages": r'printf "\033[H\033[JEditing %sfile.py\n" $(echo $n | tr 0-9 a-j)',
 }
 # A daemon whose wall clock is ahead by the seconds in a file.
 STEPPED_WITNESS = """
@@ -137,7 +138,7 @@ def test_an_agent_that_is_silent_over_a_busy_build_is_working(town):
     first_patrol(town)
     go(town)
 
-    time.sleep(1.5)  # A sample of CPU use takes a second.
+    wait_busy_second(town, "ash")
     verdict = town.patrol(after=STALL)["ash"]
 
     assert (verdict.state, verdict.action) == ("working", "none")

@@ -1,7 +1,6 @@
 """An agent that has stopped is found, however alive it looks."""
 
 import signal
-import time
 
 from sqlmodel import delete
 
@@ -26,6 +25,7 @@ from tests.e2e.failures.scenes import (
     screen,
     sling_all,
     supervise,
+    wait_busy_second,
     wait_ended,
     wait_redrawn,
     wait_shown,
@@ -121,7 +121,8 @@ def test_printing_or_burning_cpu_for_ever_is_a_stall_after_the_ceiling(town):
     )
     first_patrol(town)
 
-    time.sleep(1)  # The shortest sample of CPU use.
+    wait_redrawn(town, "prints")
+    wait_busy_second(town, "burns")
     before = town.patrol(after=CEILING - PATROL)
     wait_redrawn(town, "prints")
     after = town.patrol(after=PATROL)
