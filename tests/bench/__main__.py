@@ -1,0 +1,119 @@
+"""`make bench`: prints the table, and exits 1 if a goal is missed."""
+
+import compileall
+import importlib.util
+import os
+import platform
+import re
+import sqlite3
+import sys
+import time
+from pathlib import Path
+
+import click
+import psutil
+
+from tests.bench import commands, daemons, lives, patrols
+from tests.bench.figures import table
+from tests.bench.fleet import mixed_fleet
+from tests.bench.mail import mail_rate
+from tests.bench.meters import run
+
+ROWS = (
+    *("patrol", "stalls", "history", "edits", "quick", "reports"),
+    *("restart", "cleanup", "isolation", "swarm", "mail", "footprint"),
+)
+_PACKAGES = ("gastown", "polecat", "witness", "refinery", "deacon")
+_TABLE = re.compile(r"(?s)(?<=<!-- bench -->\n).*(?=<!-- /bench -->)")
+
+
+def _list_of(kind):
+    return lambda context, option, text: [
+        kind.convert(word.strip(), option, context) for word in text.split(",")
+    ]
+
+
+@click.command(context_settings={"show_default": True})
+@click.option("--rows", default=", ".join(ROWS), callback=_list_of(click.Choice(ROWS)))
+@click.option("--sizes", default="10,100,500", callback=_list_of(click.IntRange(10)))
+@click.option("--repeats", default=7, type=click.IntRange(1), help="Samples for each figure.")
+@click.option("--patrols", "count", default=1000, type=click.IntRange(1), help="For `footprint`.")
+@click.option(
+    "--write",
+    type=click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path),
+    help="Also put the result between the `bench` comments of this page.",
+)
+def main(rows, sizes, repeats, count, write):
+    """Measure gt against baselines in the same run. Rows and sizes are lists with commas."""
+    if sys.platform != "linux":
+        raise click.ClickException("the benchmarks read Linux's process table and CPU clocks")
+    if write and not _TABLE.search(write.read_text()):
+        raise click.ClickException(f"{write} has no <!-- bench --> and <!-- /bench --> lines")
+    _cache_bytecode()
+    machine, start, found = _machine(), time.monotonic(), []
+    for name, row in _measure(set(rows), sorted(set(sizes)), repeats, count):
+        click.echo(f"{time.monotonic() - start:4.0f} s  {'  '.join(row.cells())}", err=True)
+        found.append((ROWS.index(name), row))
+    found = [row for _, row in sorted(found, key=lambda pair: pair[0])]
+    report = f"{machine}\n\n{table(found)}\n"
+    click.echo(report, nl=False)
+    if write:
+        write.write_text(_TABLE.sub(lambda _: report, write.read_text()))
+    sys.exit(1 if any(row.missed for row in found) else 0)
+
+
+def _measure(wanted, sizes, repeats, count):
+    """One fleet at a time, since each would lengthen the process table of another."""
+    usual = min(sizes, key=lambda size: abs(size - 100))
+    # Each with the sizes that it is for. Those that leave most behind come last.
+    on_a_fleet = (
+        ("patrol", sizes, lambda fleet: patrols.healthy(fleet, repeats)),
+        ("footprint", sizes[-1:], lambda fleet: daemons.footprint(fleet, count)),
+        ("reports", [usual], lambda fleet: commands.reports(fleet, repeats)),
+        ("quick", [usual], lambda fleet: commands.quick_commands(fleet, repeats)),
+        ("stalls", [size for size in sizes if size >= 100], lambda fleet: grown(fleet)),
+        ("edits", [usual], lambda fleet: patrols.editing_only(fleet, repeats)),
+        ("cleanup", [usual], lambda fleet: lives.cleanup(fleet, repeats)),
+        ("history", [usual], lambda fleet: patrols.with_history(fleet, repeats)),
+        ("isolation", [usual], lambda fleet: lives.isolation(fleet, repeats)),
+        ("restart", sizes[:1], lambda fleet: daemons.restart(fleet, repeats)),
+    )
+    at_a_tenth = {}
+
+    def grown(fleet):
+        ours = patrols.with_stalls(fleet, min(5, repeats))
+        yield patrols.growth(fleet.size, ours, at_a_tenth[fleet.size])
+
+    for size in sizes:
+        due = [(name, rows) for name, at, rows in on_a_fleet if name in wanted and size in at]
+        if "stalls" in dict(due):
+            with mixed_fleet(size // 10) as fleet:
+                at_a_tenth[size] = patrols.with_stalls(fleet, min(5, repeats))
+        if due:
+            with mixed_fleet(size) as fleet:
+                yield from ((name, row) for name, rows in due for row in rows(fleet))
+    if "swarm" in wanted:
+        yield from (("swarm", row) for row in lives.swarm(usual, repeats))
+    if "mail" in wanted:
+        yield from (("mail", row) for row in mail_rate(repeats))
+
+
+def _cache_bytecode():
+    """As an install does, whatever PYTHONDONTWRITEBYTECODE says."""
+    for package in _PACKAGES:
+        compileall.compile_dir(Path(importlib.util.find_spec(package).origin).parent, quiet=1)
+
+
+def _machine():
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    git, tmux = run("git", "--version").split()[2].decode(), run("tmux", "-V").decode().strip()
+    return (
+        f"{len(os.sched_getaffinity(0))} cores ({model[1] if model else platform.machine()}),"
+        f" {psutil.virtual_memory().total / 2**30:.0f} GB, Linux, Python"
+        f" {platform.python_version()}, {tmux}, git {git}, SQLite {sqlite3.sqlite_version}."
+        f" Load average at the start: {os.getloadavg()[0]:.1f}."
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,9 @@
+.PHONY: bench
+
+.venv/.bench: .venv/.installed
+	$(BIN)/pip install --quiet --editable ".[bench]"
+	@touch $@
+
+# make bench BENCH="--rows patrol,cli --sizes 10,100"
+bench: setup .venv/.bench
+	$(BIN)/python -m tests.bench $(BENCH)
