@@ -3,7 +3,7 @@
 import re
 import zlib
 
-from polecat.agents._terminal import SPINNER_OR_TIMER
+from polecat.agents._terminal import SPINNER_OR_TIMER, echoes
 from witness._model import Record, Screen
 
 _WORD = re.compile(r"[^\W\d_]{2,}")
@@ -41,20 +41,9 @@ def _lines(text: str, width: int) -> list[str]:
     """Without echoes, spinners and timers."""
     rows = text.split("\n")
     if _TAG in text:
-        rows = _without_echoes(rows, width)
+        rows = [row for row, echo in zip(rows, echoes(rows, width), strict=True) if not echo]
     plain = SPINNER_OR_TIMER.sub("", "\n".join(rows))
     return [line for row in plain.split("\n") if (line := " ".join(row.split()).rstrip(".…"))]
-
-
-def _without_echoes(rows: list[str], width: int) -> list[str]:
-    """A nudge starts with a tag, and goes on for as long as it wraps."""
-    kept, wrapping = [], False
-    for row in rows:
-        echo = wrapping or _TAG in row
-        wrapping = echo and len(row) >= width - 1
-        if not echo:
-            kept.append(row)
-    return kept
 
 
 def _wording(line: str) -> int:

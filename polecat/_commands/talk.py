@@ -1,5 +1,8 @@
 """Commands that speak to an agent or look at its screen."""
 
+import re
+from itertools import pairwise
+
 import click
 
 from gastown._cli.options import one_text, rig_option, stdin_option
@@ -27,7 +30,18 @@ _OUTCOMES = {
 }
 
 
-@click.command(context_settings={"ignore_unknown_options": True})
+class _TakesSentences(click.Command):
+    """Left alone, click would find its own -m and -h inside "- mind the hooks"."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        for index, (before, arg) in enumerate(pairwise(["", *args])):
+            is_value = before in ("-m", "--message") or "--" in args
+            if re.match(r"-(?!-\w+=)\S*\s", arg) and not is_value:
+                return super().parse_args(ctx, [*args[:index], *args[index + 1 :], "--", arg])
+        return super().parse_args(ctx, args)
+
+
+@click.command(cls=_TakesSentences, context_settings={"ignore_unknown_options": True})
 @click.argument("target")
 @click.argument("text", required=False)
 @_message_option
@@ -67,7 +81,7 @@ def nudge(
     return int(result == Delivery.UNCONFIRMED)
 
 
-@click.command()
+@click.command(cls=_TakesSentences)
 @click.argument("text", required=False)
 @_message_option
 @stdin_option

@@ -32,7 +32,7 @@ class PlainAgent:
         return Launch(["/bin/sh", "-c", with_variables(self.command)], env)
 
     def read(self, place: Workplace, pane: Pane | None, screen: str) -> Reading:
-        if dialog := dialog_on(screen):
+        if pane and (dialog := dialog_on(screen, pane.width)):
             return Reading(Activity.DIALOG, dialog)
         return Reading(draft=pane is not None and has_draft(pane, screen))
 
@@ -43,7 +43,7 @@ class PlainAgent:
             return Delivery.DEFERRED
         pane, screen = looked
         typing = pane.last_key is not None and 0 <= time.time() - pane.last_key < _TYPING
-        if typing or dialog_on(screen) or has_draft(pane, screen):
+        if typing or dialog_on(screen, pane.width) or has_draft(pane, screen):
             return Delivery.DEFERRED
         # One line: a program that does not ask for bracketed paste would take each line alone.
         line = re.sub(r"[\n\t]+", " ", text)
@@ -54,13 +54,14 @@ class PlainAgent:
             )
         if not paste(town, pane, line, bracketed=True):
             return Delivery.DEFERRED
+        # One that finds the text and the Enter together may take that Enter for a newline.
+        read_apart = keys.by_lines or _is_read(pane, 3)
         if not keys.by_lines:
-            _is_read(pane, 3)
             time.sleep(_BEFORE_ENTER)
         looked = look_again(town, pane)
-        if not looked or _dialog_apart_from(line, looked[1]) or not press_enter(town, pane):
+        if not looked or _dialog_apart_from(line, *looked) or not press_enter(town, pane):
             return Delivery.UNCONFIRMED
-        if _is_read(pane, 0.5 if keys.by_lines else 3):
+        if read_apart and _is_read(pane, 0.5 if keys.by_lines else 3):
             return Delivery.DELIVERED
         return Delivery.QUEUED if keys.by_lines else Delivery.UNCONFIRMED
 
@@ -92,7 +93,7 @@ def _is_read(pane: Pane, timeout: float) -> bool:
     return poll(lambda: (keys := input_of(pane)) is None or not keys.unread, timeout)
 
 
-def _dialog_apart_from(line: str, screen: str) -> bool:
+def _dialog_apart_from(line: str, pane: Pane, screen: str) -> bool:
     """Our own words, echoed, may well end like a question."""
-    dialog = dialog_on(screen)
+    dialog = dialog_on(screen, pane.width)
     return bool(dialog) and dialog.rpartition("\n")[2].strip() not in line

@@ -6,6 +6,7 @@ import re
 import struct
 import sys
 import termios
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from gastown._tmux.pane import Pane
@@ -15,45 +16,75 @@ SPINNER_OR_TIMER = re.compile(
     r"|(?<!\S)[|/\\*-](?!\S)"
     r"|\d+(?:\.\d+)? ?(?:ms|s|m|h|secs?|seconds?|mins?|minutes?)(?![a-z])"
 )
-_QUESTION = re.compile(
-    r"(?i)(?:[\[(]\s*y(?:es)?\s*[/|,]\s*no?\b[^\])]*.|\by(?:es)?/no?|pass(?:word|phrase)[^:]*:"
-    r"|press (?:enter|return|any key)\b.*)[\s\]):?>]*$"
+_TAG = "[gt"
+_QUESTIONS = (
+    r"[\[(]\s*(?:y(?:es)?\s*(?:[/|,]|or)\s*no?|no?\s*[/|,]\s*y(?:es)?)\b[^\])]*.",
+    r"\by(?:es)?/no?",
+    r"[\[(]y[\])]es\b.*[\]):?>]",
+    r"pass(?:word|phrase)[^:]*:",
+    r"press (?:enter|return|any key)\b.*",
+    r"\b(?:type|enter) \W?y(?:es)?\W? to .*",
+    r"\b(?:allow|approve|continue|delete|overwrite|proceed|remove|replace|sure|trust)\b[^?]*\?",
 )
+_DEFAULT_ANSWER = r"(?:\s*[\[(][^\])]*[\])])?"
+_QUESTION = re.compile(rf"(?i)(?:{'|'.join(_QUESTIONS)}){_DEFAULT_ANSWER}[\s\]):?>│]*$")
 _OPTION = re.compile(r"^[\s│]*([❯›>▶●]\s*)?[\[(]?\d[.)\]]\s+(\S+)")
+_CHOOSER = re.compile(r"(?i)(?:^#|\b(?:choi?o?[cs]e|select\w*|number|option|pick)\b.*)[:?>]\s*$")
 _CHOSEN_ANSWER = re.compile(r"(?i)^[\s│]*[❯›▶]\s*(?:yes|no|allow|deny)\b")
-_BARE_PROMPT = re.compile(r"[>$#%❯›»:]\s*$")
+_ANSWER = re.compile(r"(?i)^[\s│>●○]*(yes|no)(?:,|[\s│]*$)")
+_FRAME = " ─━═│╭╮╰╯┌┐└┘"
+_PROMPT = re.compile(r"(?:[>$#❯›»]|^\S*[:%]|\s%)$")
+_STATUS = re.compile(
+    r"^[\u2800-\u28ff\u2580-\u25ff\u2722-\u274b·|/\\*-]"
+    r"|(?:[\u2800-\u28ff\u2580-\u25ff…]|\.\.\.|\s[|/\\])$"
+    r"|(?:^\S*\s|[(\[])\d[\d.:]*(?:ms|s|m|%)?(?:$|[,)\]]| ·)"
+)
 _ROWS_OF_A_MENU, _ROWS_BELOW_A_MENU = 10, 2
 
 
-def dialog_on(screen: str) -> str:
+def echoes(rows: Sequence[str], width: int) -> list[bool]:
+    """Which rows show a nudge. It starts with a tag, and goes on for as long as it wraps."""
+    found, wrapping = [], False
+    for row in rows:
+        found.append(wrapping or _TAG in row)
+        wrapping = found[-1] and len(row) >= width - 1
+    return found
+
+
+def dialog_on(screen: str, width: int) -> str:
     """The question or menu that the screen ends with, if it does."""
-    rows = [row for row in screen.rsplit("\n", 200) if row.strip()][-_ROWS_OF_A_MENU:]
-    if not rows or "[gt" in rows[-1]:
+    rows = [row for row in screen.rsplit("\n", 200) if row.strip(_FRAME)]
+    if not rows or (_TAG in screen and echoes(rows, width)[-1]):
         return ""
+    rows = rows[-_ROWS_OF_A_MENU:]
     if _QUESTION.search(rows[-1]):
         return "\n".join(rows[-4:])
     lowest = rows[-1 - _ROWS_BELOW_A_MENU :]
-    if any(map(_CHOSEN_ANSWER.match, lowest)):
+    offered = {found[1].lower() for row in lowest if (found := _ANSWER.match(row))}
+    if len(offered) > 1 or any(map(_CHOSEN_ANSWER.match, lowest)):
         return "\n".join(rows)
     if not any(map(_OPTION.match, lowest)):
         return ""
-    # A numbered list is a menu only if it has a pointer, or offers yes and no.
+    # A numbered list is a menu only if it has a pointer, offers yes and no, or asks for a choice.
     options = [found for row in rows if (found := _OPTION.match(row))]
     answers = {found[2].lower().strip(",.") for found in options}
     is_menu = any(found[1] for found in options) or {"yes", "no"} <= answers
-    return "\n".join(rows) if len(options) > 1 and is_menu else ""
+    return "\n".join(rows) if len(options) > 1 and (is_menu or _CHOOSER.search(rows[-1])) else ""
 
 
 def has_draft(pane: Pane, screen: str) -> bool:
     """Text before the cursor is a draft only where a person has been at the keys."""
     if not (pane.typed_in and pane.cursor_x):
         return False
-    rows = screen.split("\n")
-    row = rows[pane.cursor_y] if pane.cursor_y < len(rows) else ""
-    text = row.strip(" │")
-    is_prompt = _BARE_PROMPT.search(text) and not re.search(r"[>$#%❯›»] +\S", text)
-    is_status = SPINNER_OR_TIMER.search(text) and not re.match(r"\S*[>$#%❯›»] ", text)
-    return bool(text) and not is_prompt and not is_status
+    rows = [row.strip(" │") for row in screen.split("\n")]
+    text = rows[pane.cursor_y] if pane.cursor_y < len(rows) else ""
+    if re.search(r"^\S*[>$#%❯›»] +\S", text):
+        return True
+    # Any words are a prompt if an earlier line was typed after them.
+    repeats = text.endswith((":", "?")) and any(
+        row.startswith(text) for row in rows[: pane.cursor_y]
+    )
+    return bool(text) and not (repeats or _PROMPT.search(text) or _STATUS.search(text))
 
 
 class Input(NamedTuple):
