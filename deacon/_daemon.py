@@ -26,8 +26,10 @@ class _Deacon:
         self._supervisor = Supervisor(town)
 
     def cycle(self, turn: Turn) -> Plan:
-        handle_mail(self._town, DEACON, dict.fromkeys(_ESCALATIONS, self._take_escalation))
-        plan = self._supervisor.check(turn)
+        try:
+            handle_mail(self._town, DEACON, dict.fromkeys(_ESCALATIONS, self._take_escalation))
+        finally:  # A daemon that froze in mid-write blocks the mail until it is replaced.
+            plan = self._supervisor.check(turn)
         recover_tasks(self._town)
         if turn.scheduled:
             before = time.time() - turn.settings.deacon.history_retention

@@ -22,7 +22,8 @@ def assess_alive(seen: Observation, past: Record, policy: Policy, now: float) ->
         concern = Concern("memory", reason)
         return Assessment(State.WORKING, reason, record, Action.END_AGENT, concern=concern)
     if waiting := _waiting(seen, fresh_start(record, now), policy):
-        return waiting
+        relaunches = waiting.action == Action.RELAUNCH
+        return _with_person(seen, waiting, policy) if relaunches else waiting
     record = replace(record, limit_at=None, asked_pause=False)
     if now < _stall_time(record, policy):
         verdict = _working(seen, _revived(record), policy)
@@ -130,7 +131,7 @@ def _stalled(record: Record, policy: Policy) -> Assessment:
 
 def _with_person(seen: Observation, verdict: Assessment, policy: Policy) -> Assessment:
     """Nothing is done over a person's head. One who attached and left long ago does not count."""
-    since_key = None if seen.last_key is None else seen.wall - seen.last_key
+    since_key = None if seen.last_key is None else verdict.record.clock - verdict.record.key_at
     stuck = verdict.state != State.WORKING
     would_act = stuck or verdict.action != Action.NONE
     patience = max(policy.busy_ceiling, policy.stall_threshold) if would_act else _TYPING

@@ -5,7 +5,7 @@ from sqlmodel import col, select, text
 from gastown._errors import GtError
 from gastown._events import record
 from gastown._mail.office import Handler, handle_mail
-from gastown._mail.post import MAYOR, Letter, Sender, find_letter, mail_id
+from gastown._mail.post import MAYOR, URGENT_FIRST, Letter, Sender, find_letter, mail_id
 from gastown._mail.protocol import Message
 from gastown._settings.schema import Settings
 from gastown._store.session import Db, reading, writing
@@ -74,7 +74,7 @@ def _announce_mail(town: Town, rig: str) -> None:
             return
     with writing(town) as db:
         by_mailbox: dict[str, list[Mail]] = {}
-        for mail in db.exec(new.order_by("priority", "id")).all():
+        for mail in db.exec(new.order_by(text(URGENT_FIRST))).all():
             mail.notify = False
             by_mailbox.setdefault(mail.recipient, []).append(mail)
         for mailbox, mails in by_mailbox.items():

@@ -139,7 +139,10 @@ class Record:
     commit: str = ""
     files_at: float = 0.0
     skew: float = 0.0
-    """The wall time minus this clock, when the files were last accounted for."""
+    """The wall time minus this clock: the least since the files were last accounted for."""
+    last_key: float | None = None
+    key_at: float = 0.0
+    """`last_key`, on this clock."""
     steps: int = 0
     tool_calls: int = 0
     cpu_seconds: float | None = None

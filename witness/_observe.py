@@ -26,6 +26,8 @@ from witness._model import Observation, Record, Screen
 
 _GIT_TIMEOUT = 10.0
 _FILES_TIMEOUT = 120.0
+_FILE_SERVER_LEAD = 60.0
+"""By how much the clock that dates files may be ahead of ours."""
 
 
 @dataclass(frozen=True)
@@ -128,7 +130,9 @@ def _last_change(checkout: Path) -> float:
     nested = [_last_change(path) for path in paths if not path.is_symlink() and _is_repo(path)]
     head_log = git(checkout, "rev-parse", "--path-format=absolute", "--git-path", "logs/HEAD")
     moved = _changed_at(Path(head_log)) if os.path.exists(head_log) else 0.0
-    return max([moved, *nested, *map(_changed_at, paths)])
+    # After the clock is set back, a time in the future would hide every later change.
+    times, soon = [moved, *nested, *map(_changed_at, paths)], time.time() + _FILE_SERVER_LEAD
+    return max((at for at in times if at <= soon), default=0.0) or max(times)
 
 
 def _is_repo(path: Path) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from gastown._daemon.work import Job, soonest
+from gastown._errors import GtError
 from gastown._settings.schema import Settings
 from gastown._store.session import reading, writing
 from gastown._town import Town
@@ -74,8 +75,15 @@ class Patrol:
             resolve_cleared_concerns(db)
 
 
-def patrol_by_hand(town: Town, rig: str, settings: Settings, *, dry_run: bool) -> list[Case]:
-    """In this process, and to the end."""
+def patrol_by_hand(
+    town: Town,
+    rig: str,
+    settings: Settings,
+    *,
+    dry_run: bool,
+    failures: list[GtError] | None = None,
+) -> list[Case]:
+    """In this process, and to the end. With `failures`, an action that fails is added to it."""
     watched = at_most(settings.witness.patrol_interval + 1)
     if dry_run:
         return [
@@ -87,7 +95,10 @@ def patrol_by_hand(town: Town, rig: str, settings: Settings, *, dry_run: bool) -
     with ThreadPoolExecutor(16) as pool:
         patrol.run(watched, lambda _, job: jobs.append(pool.submit(job)))
     for job in jobs:
-        job.result()
+        if failures is not None and isinstance(error := job.exception(), GtError):
+            failures.append(error)
+        else:
+            job.result()
     return list(patrol.cases.values())
 
 

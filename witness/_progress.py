@@ -18,6 +18,9 @@ def note_progress(seen: Observation, past: Record, now: float) -> Record:
     record = _note_activity(seen, for_this_launch(seen, past, now), now)
     record = _note_steps(seen, record, now)
     record = _note_work(seen, record, now)
+    if seen.last_key != record.last_key:
+        key_at = when(seen.last_key, seen, record, now)
+        record = replace(record, last_key=seen.last_key, key_at=key_at)
     return replace(record, clock=now, unknown_for=0.0, died_at=None, died_alone=False)
 
 
@@ -95,10 +98,12 @@ def _note_steps(seen: Observation, record: Record, now: float) -> Record:
 
 def _note_work(seen: Observation, record: Record, now: float) -> Record:
     skew = seen.wall - now
+    # Time may have gone unwatched before or after a change. Assume what is kinder.
+    if skew < record.skew:
+        record = replace(record, skew=skew)
     if seen.files_at is not None:
         if seen.files_at and seen.files_at != record.files_at:
-            # Time may have gone unwatched before or after the change. Assume what is kinder.
-            at = min(now, seen.files_at - min(skew, record.skew))
+            at = min(now, seen.files_at - record.skew)
             if at > record.work_at:
                 record = replace(_worked(record, at, "changed files"), revivals=0)
         record = replace(record, files_at=seen.files_at, skew=skew)

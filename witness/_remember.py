@@ -94,5 +94,6 @@ def _fault(key: str, concern: Concern, polecat: Polecat) -> Fault:
     subject, severity, command = _ALERTS[concern.kind]
     names = {"polecat": polecat.address, "rig": polecat.rig, "agent": polecat.agent}
     subject, command = subject.format_map(names), command.format_map(names)
-    # Each rig notices the end of one tmux server in its own time.
-    return Fault(key, subject, concern.text, command, severity, recurs=concern.kind != "tmux")
+    # Each rig notices the end of one tmux server in its own time, and a runaway runs away again.
+    recurs = concern.kind not in ("tmux", "memory")
+    return Fault(key, subject, concern.text, command, severity, recurs)

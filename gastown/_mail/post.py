@@ -17,6 +17,7 @@ NORMAL_PRIORITY = 2
 
 OPEN, HANDLED, ARCHIVED, SET_ASIDE = "open", "handled", "archived", "set_aside"
 
+URGENT_FIRST = "priority, subject NOT LIKE 'HELP%', id"
 _IS_LIVE = "phase IN ('spawning', 'running', 'completed', 'removing')"
 
 
@@ -141,7 +142,7 @@ def inbox(
 ) -> list[Letter]:
     """Most urgent first, then oldest. A polecat sees nothing sent to an earlier namesake."""
     rows = db.execute(
-        f"{_SELECT} WHERE {_in_box(unread, everything)} ORDER BY priority, id",
+        f"{_SELECT} WHERE {_in_box(unread, everything)} ORDER BY {URGENT_FIRST}",
         (mailbox, _floor(db, mailbox)),
     )
     return [Letter(*row) for row in rows]

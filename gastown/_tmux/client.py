@@ -56,7 +56,10 @@ def list_panes(town: Town) -> list[Pane] | None:
     """Every pane, or None if no server runs. Raises NoAnswer if that cannot be told."""
     result = tmux(town, "list-panes", "-a", "-F", PANE_FORMAT)
     if result.ok:
-        return [pane for line in result.text.split("\n") if (pane := parse_pane(line))]
+        panes = [pane for line in result.text.split("\n") if (pane := parse_pane(line))]
+        if result.text and not panes:
+            raise NoAnswer("tmux lists its panes in a form that cannot be read")
+        return panes
     if _NO_SERVER.search(result.stderr):
         if server := server_process(town):
             server.signal(signal.SIGUSR1)  # It makes its socket again, should that be gone.
