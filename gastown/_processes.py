@@ -71,6 +71,7 @@ class TreeUsage:
     """Includes children that have ended, or a shell that runs short commands would look idle."""
     runnable: bool
     memory_bytes: int | None
+    pids: Collection[int]
 
 
 class Sweep:
@@ -104,12 +105,13 @@ class Sweep:
 
     def usage(self, root: int, *, memory: bool) -> TreeUsage:
         cpu, runnable, resident = 0.0, False, 0
-        for process in (self._processes[pid] for pid in self.tree([root])):
+        pids = self.tree([root])
+        for process in (self._processes[pid] for pid in pids):
             with suppress(psutil.Error), process.oneshot():
                 cpu += sum(process.cpu_times()[:4])
                 runnable |= process.status() == psutil.STATUS_RUNNING
                 resident += process.memory_info().rss if memory else 0
-        return TreeUsage(cpu, runnable, resident if memory else None)
+        return TreeUsage(cpu, runnable, resident if memory else None, pids)
 
     def marked(self, variable: str) -> dict[int, str]:
         """The value of `variable` in each process that was started with it."""
@@ -132,17 +134,39 @@ class Sweep:
         return members
 
 
+def open_files(pids: Iterable[int]) -> set[Path]:
+    paths: set[Path] = set()
+    for pid in pids:
+        with suppress(psutil.Error, OSError):
+            paths.update(Path(file.path) for file in psutil.Process(pid).open_files())
+    return paths
+
+
 def find_processes(
     marker: Marker, known: Iterable[ProcessId] = (), spare: Marker | None = None
 ) -> set[ProcessId]:
     """Those that carry the marker, those known and their sessions, and all their descendants."""
+    alive = [process for process in known if process.is_alive()]
+    if not (alive or _may_be_carried(marker)):
+        return set()
     sweep = Sweep()
     roots = sweep.carrying(marker)
-    for process in known:
-        if process.is_alive():
-            roots += [process.pid, *sweep.in_session(process.pid)]
+    for process in alive:
+        roots += [process.pid, *sweep.in_session(process.pid)]
     spared = {os.getpid(), *(sweep.tree(sweep.carrying(spare)) if spare else ())}
     return {found for pid in sweep.tree(roots) - spared if (found := identify(pid))}
+
+
+def _may_be_carried(marker: Marker) -> bool:
+    """A quick look that spares most callers a whole sweep, since most commands leave nothing."""
+    if sys.platform != "linux":
+        return True
+    entry = os.fsencode("=".join(marker)) + b"\0"
+    for pid in filter(str.isdecimal, os.listdir("/proc")):
+        with suppress(OSError), open(f"/proc/{pid}/environ", "rb", buffering=0) as file:
+            if entry in file.read():
+                return True
+    return False
 
 
 def end_processes(

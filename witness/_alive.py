@@ -10,6 +10,8 @@ from witness._progress import fresh_start, note_progress
 
 _EARLY_LOOK = 10.0
 """After a launch, for a dialog that opens as the agent starts."""
+_MOST_EXTRA_LOOKS = 30
+"""In one patrol interval, however many polecats have a stall coming due."""
 _TYPING = 10.0
 _MOST_REVIVALS = 3
 _WAKE_STAGGER, _WAKE_WAVES = 3.0, 20
@@ -85,13 +87,17 @@ def _working(seen: Observation, record: Record, policy: Policy) -> Assessment:
     if reading.activity == Activity.UNKNOWN and reading.detail:
         reason += f" ({one_line(reading.detail, 200)})"
     age = seen.wall - (seen.launched_at or 0)
+    stall_in = _stall_time(record, policy) - now
+    recheck_in = max(stall_in, policy.patrol_interval / _MOST_EXTRA_LOOKS)
+    if 0 <= age < _EARLY_LOOK - 1:
+        recheck_in = min(recheck_in, _EARLY_LOOK - age)
     verdict = Assessment(
         State.WORKING,
         reason,
         record,
         next_action=Action.NUDGE if record.nudges < policy.max_nudges else Action.ESCALATE,
-        next_in=_stall_time(record, policy) - now,
-        recheck_in=_EARLY_LOOK - age if 0 <= age < _EARLY_LOOK - 1 else None,
+        next_in=stall_in,
+        recheck_in=recheck_in,
     )
     context_full = 0 < policy.handoff_percent <= 100 * (reading.context_used or 0)
     if context_full and not record.asked_handoff:

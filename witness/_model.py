@@ -4,6 +4,7 @@ Times in a `Record`, and `now`, are on the polecat's own clock, which runs only 
 watched. Times in an `Observation` are wall times, to be compared with its `wall`.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import NamedTuple
@@ -115,6 +116,9 @@ class Observation:
     commit_at: float | None = None
     files_at: float | None = None
     """The latest change to the sandbox's files, 0 for none. None: this costly probe did not run."""
+    written_at: float = 0.0
+    """The latest change to a file there, ignored or not, that one of `pids` has open."""
+    pids: Collection[int] = ()
     cpu_seconds: float = 0.0
     runnable: bool = False
     memory: int | None = None

@@ -11,7 +11,7 @@ from pathlib import Path
 from gastown._errors import GtError
 from gastown._files import is_locked
 from gastown._git import branch_tips, git, uncommitted_files
-from gastown._processes import Sweep
+from gastown._processes import Sweep, open_files
 from gastown._settings.schema import Settings
 from gastown._store.tables.polecats import Phase, Polecat
 from gastown._store.tables.rigs import Rig
@@ -108,6 +108,7 @@ def observe(
         last_key=pane.last_key,
         commit=commit,
         commit_at=_branch_moved_at(town, polecat) if commit != past.commit else None,
+        pids=usage.pids,
         cpu_seconds=usage.cpu_seconds,
         runnable=usage.runnable,
         memory=usage.memory_bytes,
@@ -118,8 +119,10 @@ def observe(
 
 def with_files(town: Town, polecat: Polecat, seen: Observation) -> Observation:
     """The costly probe."""
+    sandbox = sandbox_of(town, polecat).resolve()
+    held = [_changed_at(path) for path in open_files(seen.pids) if path.is_relative_to(sandbox)]
     try:
-        return replace(seen, files_at=_last_change(sandbox_of(town, polecat)))
+        return replace(seen, files_at=_last_change(sandbox), written_at=max(held, default=0.0))
     except GtError as error:
         return replace(seen, files_at=0.0, failed_probe=error.message)
 

@@ -69,6 +69,9 @@ def _note_activity(seen: Observation, record: Record, now: float) -> Record:
     )
     if fresh:
         record = _active(record, at, "new output")
+    if seen.written_at:
+        age = seen.wall - seen.written_at
+        record = _active(record, now - max(0.0, age), "a file being written")
     return _note_cpu(seen, record, now)
 
 

@@ -6,7 +6,12 @@ import zlib
 from polecat.agents._terminal import SPINNER_OR_TIMER, echoes
 from witness._model import Record, Screen
 
-_WORD = re.compile(r"[^\W\d_]{2,}")
+_WORD = re.compile(
+    r"[^\W\d_]{2,}"
+    # How far a job has got says as much as a word: 42%, 7/90, a row of dots or hashes.
+    r"|\d+(?:\.\d+)?(?=%|[a-zA-Z]{0,3}/\d)|(?<!\S)\.+|\.{4,}|#{2,}"
+)
+_ELLIPSIS = re.compile(r"(?m)(?<=[^\s.])(?:\.{1,3}|…)$")
 _TAG = "[gt"
 _WORDINGS_KEPT = 200
 
@@ -42,8 +47,8 @@ def _lines(text: str, width: int) -> list[str]:
     rows = text.split("\n")
     if _TAG in text:
         rows = [row for row, echo in zip(rows, echoes(rows, width), strict=True) if not echo]
-    plain = SPINNER_OR_TIMER.sub("", "\n".join(rows))
-    return [line for row in plain.split("\n") if (line := " ".join(row.split()).rstrip(".…"))]
+    plain = SPINNER_OR_TIMER.sub("", _ELLIPSIS.sub("", "\n".join(rows)))
+    return [line for row in plain.split("\n") if (line := " ".join(row.split()))]
 
 
 def _wording(line: str) -> int:

@@ -32,7 +32,7 @@ class PlainAgent:
         return Launch(["/bin/sh", "-c", with_variables(self.command)], env)
 
     def read(self, place: Workplace, pane: Pane | None, screen: str) -> Reading:
-        if pane and (dialog := dialog_on(screen, pane.width)):
+        if pane and (dialog := dialog_on(screen, pane)):
             return Reading(Activity.DIALOG, dialog)
         return Reading(draft=pane is not None and has_draft(pane, screen))
 
@@ -43,7 +43,7 @@ class PlainAgent:
             return Delivery.DEFERRED
         pane, screen = looked
         typing = pane.last_key is not None and 0 <= time.time() - pane.last_key < _TYPING
-        if typing or dialog_on(screen, pane.width) or has_draft(pane, screen):
+        if typing or dialog_on(screen, pane) or has_draft(pane, screen):
             return Delivery.DEFERRED
         # One line: a program that does not ask for bracketed paste would take each line alone.
         line = re.sub(r"[\n\t]+", " ", text)
@@ -95,5 +95,5 @@ def _is_read(pane: Pane, timeout: float) -> bool:
 
 def _dialog_apart_from(line: str, pane: Pane, screen: str) -> bool:
     """Our own words, echoed, may well end like a question."""
-    dialog = dialog_on(screen, pane.width)
+    dialog = dialog_on(screen, pane)
     return bool(dialog) and dialog.rpartition("\n")[2].strip() not in line

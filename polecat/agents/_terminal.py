@@ -31,6 +31,16 @@ _QUESTION = re.compile(rf"(?i)(?:{'|'.join(_QUESTIONS)}){_DEFAULT_ANSWER}[\s\]):
 _OPTION = re.compile(r"^[\s│]*([❯›>▶●]\s*)?[\[(]?\d[.)\]]\s+(\S+)")
 _CHOOSER = re.compile(r"(?i)(?:^#|\b(?:choi?o?[cs]e|select\w*|number|option|pick)\b.*)[:?>]\s*$")
 _CHOSEN_ANSWER = re.compile(r"(?i)^[\s│]*[❯›▶]\s*(?:yes|no|allow|deny)\b")
+_OPEN_QUESTION = re.compile(
+    r"(?i)(?:\?(?: ?[\[(].*[\])])?[ :›»]*|^\? .*"
+    r"|^(?:please )?(?:enter|type|choose|select|user ?name|login)\b.*:)$"
+)
+_LIST_TO_PICK_FROM = re.compile(
+    r"(?:\?.*|:)\n(?:"
+    r"(?:  \S.*\n)*[❯›▶] \S.*\n(?:  \S.*\n)+|(?:  \S.*\n)+[❯›▶] \S.*\n"
+    r"|(?=(?:.*\n)*?[ │]*[○◯] )(?:[ │❯›]*[●○◉◯] .*\n){2,}(?:└.*\n)?"
+    r")\Z"
+)
 _ANSWER = re.compile(r"(?i)^[\s│>●○]*(yes|no)(?:,|[\s│]*$)")
 _FRAME = " ─━═│╭╮╰╯┌┐└┘"
 _PROMPT = re.compile(r"(?:[>$#❯›»]|^\S*[:%]|\s%)$")
@@ -51,17 +61,18 @@ def echoes(rows: Sequence[str], width: int) -> list[bool]:
     return found
 
 
-def dialog_on(screen: str, width: int) -> str:
+def dialog_on(screen: str, pane: Pane) -> str:
     """The question or menu that the screen ends with, if it does."""
     rows = [row for row in screen.rsplit("\n", 200) if row.strip(_FRAME)]
-    if not rows or (_TAG in screen and echoes(rows, width)[-1]):
+    if not rows or (_TAG in screen and echoes(rows, pane.width)[-1]):
         return ""
     rows = rows[-_ROWS_OF_A_MENU:]
-    if _QUESTION.search(rows[-1]):
+    if _QUESTION.search(rows[-1]) or _awaits_answer(pane, screen, rows[-1]):
         return "\n".join(rows[-4:])
     lowest = rows[-1 - _ROWS_BELOW_A_MENU :]
     offered = {found[1].lower() for row in lowest if (found := _ANSWER.match(row))}
-    if len(offered) > 1 or any(map(_CHOSEN_ANSWER.match, lowest)):
+    is_list = _LIST_TO_PICK_FROM.search("\n".join([*rows, ""]))
+    if is_list or len(offered) > 1 or any(map(_CHOSEN_ANSWER.match, lowest)):
         return "\n".join(rows)
     if not any(map(_OPTION.match, lowest)):
         return ""
@@ -70,6 +81,12 @@ def dialog_on(screen: str, width: int) -> str:
     answers = {found[2].lower().strip(",.") for found in options}
     is_menu = any(found[1] for found in options) or {"yes", "no"} <= answers
     return "\n".join(rows) if len(options) > 1 and (is_menu or _CHOOSER.search(rows[-1])) else ""
+
+
+def _awaits_answer(pane: Pane, screen: str, last_row: str) -> bool:
+    """A question that is merely printed ends its line. One that is asked leaves a space to fill."""
+    at_cursor = screen.split("\n")[pane.cursor_y : pane.cursor_y + 1] == [last_row]
+    return at_cursor and pane.cursor_x > len(last_row) and bool(_OPEN_QUESTION.search(last_row))
 
 
 def has_draft(pane: Pane, screen: str) -> bool:

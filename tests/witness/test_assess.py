@@ -70,6 +70,10 @@ def test_silence_gets_two_nudges_then_an_escalation_then_a_nuke():
     assert (verdicts[10].next_action, verdicts[10].next_in) == (Action.NUDGE, 5 * MINUTE)
 
 
+def test_a_stall_that_falls_due_between_patrols_brings_a_look():
+    assert Watched().look(13).recheck_in == 2 * MINUTE
+
+
 def test_extra_patrols_hurry_nothing():
     polecat = Watched()
     for second in range(0, 30 * 60 + 1, 30):
@@ -83,7 +87,8 @@ def test_extra_patrols_hurry_nothing():
         lambda m: "⠋⠙⠹⠸⠼⠴⠦"[m % 7] + f" Working ({m}m 3s)",
         lambda m: "|/-\\"[m % 4] + f" elapsed 00:{m:02}:00",
         lambda m: f"Thinking{'.' * (m % 3)} {m * 60}",
-        lambda m: f"a: {m}%\nb: {m + 1}%",
+        lambda m: f"a: {m}\nb: {m + 1}",
+        lambda m: f"weights.bin: 42% 353M/840M [{m:02}:00, {353 / (m + 1):.1f}MB/s]",
     ],
 )
 def test_spinners_and_timers_are_not_progress(frame):
@@ -118,6 +123,10 @@ def test_work_holds_off_a_stall_for_ever(signal):
     "signal",
     [
         lambda m: {"screen": "\n".join(f"step {n}" for n in range(m))},
+        lambda m: {"screen": f"Downloading {m}%"},
+        lambda m: {"screen": f"Done: {m}/900"},
+        lambda m: {"screen": "test_cart.py " + "." * (m // 5)},
+        lambda m: {"written_at": EPOCH + m * MINUTE},
         lambda m: {"cpu_seconds": m * MINUTE},
         lambda m: doing(Activity.TOOL),
     ],
