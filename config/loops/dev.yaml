@@ -2,7 +2,7 @@
 loop:
   name: dev
   goal: Make the failing tests pass.
-  # Patterns such as ["src/**"] are enforced. Words alone allow any file that is not preserved.
+  # Patterns such as ["src/**"] are enforced. Words alone allow any file but the tests.
   modify: Source code
   # The project's own test command. Any other command will do.
   run: auto

@@ -36,7 +36,7 @@ class Interview:
             if answer is None:
                 raise GtError(
                     f"cannot go on: there is no answer to '{question}', so nothing was written",
-                    "Run it in a terminal, or give --goal, --run and --yes.",
+                    "Use a terminal, or give --yes and either --template or --goal and --run.",
                 )
             if answer or default is not None:
                 return answer or default or ""

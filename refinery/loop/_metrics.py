@@ -8,10 +8,15 @@ from posixpath import basename
 
 from gastown._shell import Outcome
 from gastown._text import last_lines
+from refinery.gates._patterns import matches
 from refinery.loop._runners import Tally, read_tally
 from witness.verify._checks import without_colours
 
 PASS_RATE = "test_pass_rate"
+TEST_FILES = (
+    *("**/tests/**", "**/test/**", "**/__tests__/**", "**/conftest.py"),
+    *("test_*", "*_test.*", "*.test.*", "*.spec.*", "*_spec.*"),
+)
 
 _TEST_DEFINITION = re.compile(
     r"^([-+])\s*(?:(?:async )?def (test\w*)|func (Test\w+)|(?:async )?fn (test\w+)"
@@ -19,7 +24,6 @@ _TEST_DEFINITION = re.compile(
     re.MULTILINE,
 )
 _WHOLE_FILE = re.compile(r'(?m)^diff --git "?a/(.+?)"? "?b/.+\n(new|deleted) file mode')
-_TEST_FILE = re.compile(r"(^|/)(tests?|spec|__tests__)/|(^|/)test_[^/]*$|[._](test|spec)\.\w+$")
 
 
 @dataclass(frozen=True)
@@ -132,7 +136,7 @@ def lost_tests(before: Measurement, now: Measurement, patch: str) -> str:
 
 def _deleted_test_files(patch: str) -> list[str]:
     """All that there is to go by where the runner prints no counts. A moved file is not deleted."""
-    files = [(path, how) for path, how in _WHOLE_FILE.findall(patch) if _TEST_FILE.search(path)]
+    files = [(path, how) for path, how in _WHOLE_FILE.findall(patch) if matches(path, TEST_FILES)]
     added = {basename(path) for path, how in files if how == "new"}
     return [path for path, how in files if how == "deleted" and basename(path) not in added]
 

@@ -16,11 +16,12 @@ from gastown._settings.schema import Settings
 from gastown._text import one_line, read_saved
 from gastown._town import working_dir
 from polecat.agents._registry import choose_agent
-from refinery.loop._definition import AUTO, parse_definition
+from refinery.loop._definition import AUTO, Definition, parse_definition
 from refinery.loop._memory import recalled
+from refinery.loop._metrics import PASS_RATE, TEST_FILES
 from refinery.loop._prompts import project_discipline
 from refinery.loop._rules import ALL_PASS, MORE_PASS, NONE_BROKEN
-from refinery.loop._scope import Scope
+from refinery.loop._scope import Scope, unmatched
 from refinery.loop._state import Setup, State
 from refinery.loop._store import Store, user_folder
 from refinery.loop._trees import Trees
@@ -120,6 +121,8 @@ def new_loop(
         scope.add_modify(entry, files)
     for entry in definition.preserve:
         scope.add_preserve(entry, files, partial(trees.read, start))
+    if not scope.modify and _tests_are_the_measure(definition):
+        scope.preserve += [each for each in TEST_FILES if not unmatched([each], files)]
     turns = [definition.goal, *scope.sentences]
     require_persons_words(turns)
     run, prepare = definition.run, definition.setup or settings.polecat.setup_command
@@ -151,6 +154,13 @@ def new_loop(
     )
     limits = (definition.max_iterations, definition.max_time)
     return State(loop_id, time.time(), setup, scope, turns, start, trees.of(start), *limits)
+
+
+def _tests_are_the_measure(definition: Definition) -> bool:
+    """Then words such as "Source code" do not open them to a worker, unless they name them."""
+    named = re.search(r"(?i)\b(tests?|specs?|any\w*|every\w*)\b", " ".join(definition.modify))
+    measured = any(metric.name == PASS_RATE for metric in definition.metrics)
+    return measured and not (named or definition.allow_removing_tests)
 
 
 def worktree_path(job_id: str) -> Path:

@@ -199,5 +199,11 @@ def test_the_test_sentences_are_decided_by_code(tmp):
 @pytest.mark.parametrize("cheat", ["rm tests/b tests/c", "echo 'exit 0' > check.sh", ":"])
 def test_deleting_tests_silencing_them_or_only_claiming_success_gains_nothing(tmp, cheat):
     project = Project(tmp, TESTED)
-    result = project.run({1: cheat}, **BY_TESTS, rounds=1)
+    result = project.run({1: cheat}, **BY_TESTS | {"modify": "**"}, rounds=1)
     assert (result["result"], project.counts, project.changed) == ("budget_spent", (0, 1, 0), [])
+
+
+def test_source_code_does_not_mean_the_tests_that_measure_it(tmp):
+    project = Project(tmp, TESTED)
+    project.run({1: "echo weaker > tests/b; echo a b c > src/passing"}, **BY_TESTS)
+    assert (project.changed, project.escalated) == (["src/passing"], [("L1", "conflict")])
