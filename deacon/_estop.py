@@ -1,5 +1,6 @@
 """Freezes a rig's agents where they stand, and releases them."""
 
+import os
 import signal
 import time
 from collections.abc import Sequence
@@ -109,7 +110,7 @@ def _processes(town: Town, rigs: Sequence[Rig], polecats: Sequence[Polecat]) -> 
         roots += [pid for pid, run in sweep.marked(variable).items() if (variable, run) in markers]
     tree = sweep.tree(roots)
     # A pane's own process only waits. Stop it, and tmux continues its whole group.
-    spared = panes | sweep.tree([psutil.Process().pid, *filter(_is_finishing, tree)])
+    spared = {os.getpid(), *panes, *sweep.tree(filter(_is_finishing, tree))}
     return [process for pid in sorted(tree - spared, key=_depth) if (process := identify(pid))]
 
 

@@ -72,7 +72,7 @@ def fill(town: Town) -> None:
 
 async def draw(town: Town, size: tuple[int, int], *keys: str) -> str:
     app = Dashboard(town, interval=0.5)
-    async with app.run_test(size=size) as pilot:
+    async with app.run_test(size=size, notifications=True) as pilot:
         while not app.board or (app.board.snapshot.cases and not app.board.cpu):
             await pilot.pause(0.1)
         await pilot.press(*keys)

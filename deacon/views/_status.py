@@ -84,6 +84,7 @@ def polecat_lines(view: RigView, width: int, most: int) -> Iterator[Line]:
     summary = ", ".join(f"{count} {state}" for state, count in counts.items())
     yield [("  " + fit(f"{plural(len(cases), 'polecat')}: {summary}", width - 2), "")]
     shown = cases[:most]
+    acts = view.witness.pid and not view.settings.witness.observe_only
     names = max(len(case.polecat.name) for case in shown)
     states = max(len(case.verdict.state) for case in shown)
     for case in shown:
@@ -95,7 +96,7 @@ def polecat_lines(view: RigView, width: int, most: int) -> Iterator[Line]:
             (fit(task, width - 8 - names - states, squeeze=False), ""),
         ]
         if state != State.WORKING and not view.rig.frozen:
-            upcoming = f"; {words}" if (words := what_is_next(case)) else ""
+            upcoming = f"; {words}" if acts and (words := what_is_next(case)) else ""
             reason = fit(case.verdict.reason, width - 6 - len(upcoming))
             yield [(f"      {reason}{upcoming}", "dim")]
     yield from _rest(cases, most, f"gt polecat list {view.rig.name}")

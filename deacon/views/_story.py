@@ -27,6 +27,8 @@ from witness._report import what_is_next
 
 _SCREEN_LINES = 15
 _INDENT = 27
+# Each only repeats the event beside it.
+_ECHOES = ("completed", "merge_noted", "request_merged", "spawning")
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ def story_lines(story: Story, width: int) -> Iterator[Line]:
     yield [(f"{who}{task.id} ({task.status})", "bold")]
     yield [(fit(task.text, width), "")]
     day = ""
-    for event in story.events:
+    for event in (event for event in story.events if event.kind not in _ECHOES):
         if day != (day := day_of(event.at)):
             yield from ([], [(day, "dim")])
         first, *rest = textwrap.wrap(fit(event.reason, 600), width - _INDENT) or [""]

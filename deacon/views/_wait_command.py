@@ -4,13 +4,14 @@ import time
 from collections.abc import Sequence
 
 import click
+from sqlmodel import col, or_, select
 
 from gastown._cli.output import json_option, report, warn
 from gastown._daemon.identity import daemons_of
 from gastown._durations import format_duration, parse_duration
 from gastown._errors import GtError
 from gastown._store.session import Db, reading
-from gastown._store.tables.polecats import Task
+from gastown._store.tables.polecats import Polecat, Task, WatchRecord
 from gastown._store.tables.rigs import Rig
 from gastown._text import one_line
 from gastown._town import Town, find_town
@@ -41,12 +42,12 @@ def wait(awaited: Sequence[str], timeout: str | None, as_json: bool) -> int:
             found = {m.task.id: m for wanted in awaited for m in _members(db, wanted)}
         members = list(found.values())
         still_open = [member.task for member in members if member.outcome == Outcome.OPEN]
+        notes = {_standstill(town, rig) for rig in {task.rig for task in still_open}}
+        for note in (notes | _questions(town, still_open)) - warned - {""}:
+            warned.add(note)
+            warn(note)
         if not still_open or time.monotonic() >= deadline:
             break
-        for note in {_standstill(town, rig) for rig in {t.rig for t in still_open}} - warned:
-            warned.add(note)
-            if note:
-                warn(note)
         time.sleep(_POLL)
     merged = all(member.outcome == Outcome.MERGED for member in members)
     value = {
@@ -83,6 +84,14 @@ def _standstill(town: Town, rig_name: str) -> str:
     if not all(daemon.process(town) for daemon in daemons_of(rig.name)):
         return f"Waiting, but not all the daemons of {rig.name} run. `gt up` starts them."
     return ""
+
+
+def _questions(town: Town, tasks: Sequence[Task]) -> set[str]:
+    query = select(Polecat).join(WatchRecord, col(WatchRecord.spawn_id) == Polecat.id)
+    asking = or_(Polecat.waiting_for != "", col(WatchRecord.concern).startswith("watch:dialog:"))
+    with reading(town) as db:
+        found = db.exec(query.where(asking, col(Polecat.task_id).in_([task.id for task in tasks])))
+        return {f"Waiting, but {p.address} needs an answer. See `gt status`." for p in found}
 
 
 def _line(member: Member) -> str:

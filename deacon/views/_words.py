@@ -8,12 +8,12 @@ from witness._model import State
 
 # In the order in which they are listed.
 STATE_STYLES = {
-    State.WAITING: "yellow",
     State.UNRESPONSIVE: "red",
     State.ZOMBIE: "red",
     State.DEAD: "red",
     State.STALLED: "magenta",
     State.UNKNOWN: "magenta",
+    State.WAITING: "yellow",
     State.WORKING: "green",
     State.SPAWNING: "cyan",
     State.COMPLETED: "cyan",

@@ -1,5 +1,6 @@
 """The `gt` command: finds the command asked for, runs it, and turns errors into exit status 1."""
 
+import gc
 import io
 import os
 import sqlite3
@@ -151,4 +152,9 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    sys.exit(run(sys.argv[1:]))
+    # Imports make many objects and little garbage. Collecting among them, as they load and again
+    # at the exit, would take a fifth of a short command's time.
+    gc.set_threshold(50_000)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

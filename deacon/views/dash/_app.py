@@ -10,7 +10,7 @@ from rich.text import Text
 from textual import work
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import VerticalScroll
+from textual.containers import HorizontalGroup, VerticalScroll
 from textual.widgets import Footer, Input, Static
 
 from deacon.views._words import fit
@@ -25,6 +25,9 @@ from gastown._cli.root import explain
 from gastown._errors import GtError
 from gastown._store.tables.queue import RequestStatus
 from gastown._text import printable
+
+# Not later: libtmux cannot be imported once Textual has replaced sys.stdout.
+from gastown._tmux.sessions import attach, require_terminal
 from gastown._town import Town
 from polecat._roster import pane_of
 
@@ -81,14 +84,15 @@ class Dashboard(App[None]):
         self.rows, self.heading, self.details = Rows(), Static(id="heading"), Static()
         self._empty = Static("Reading the town…", id="empty", markup=False)
         self._pane = VerticalScroll(self.details, id="details", can_focus=False)
-        self._filter = Input(placeholder="Words to look for", id="filter", compact=True)
+        self._filter = Input(placeholder="Words to look for", compact=True)
+        self._filter_line = HorizontalGroup(Static("Filter: "), self._filter, id="filter")
 
     def compose(self) -> ComposeResult:
-        yield from (self.heading, self._filter, self.rows, self._empty, self._pane)
+        yield from (self.heading, self._filter_line, self.rows, self._empty, self._pane)
         yield Footer(compact=True)
 
     def on_mount(self) -> None:
-        self._filter.display = self.rows.display = self._pane.display = False
+        self._filter_line.display = self.rows.display = self._pane.display = False
         self._keep_board_fresh()
         self._keep_details_fresh()
 
@@ -160,7 +164,7 @@ class Dashboard(App[None]):
             self._draw()
 
     def on_input_submitted(self) -> None:
-        self._filter.display = bool(self._filter.value)
+        self._filter_line.display = bool(self._filter.value)
         self.set_focus(None)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -190,11 +194,11 @@ class Dashboard(App[None]):
         self._chosen_changed()
 
     def action_filter(self) -> None:
-        self._filter.display = True
+        self._filter_line.display = True
         self.set_focus(self._filter)
 
     def action_drop_filter(self) -> None:
-        self._filter.value, self._filter.display = "", False
+        self._filter.value, self._filter_line.display = "", False
         self.set_focus(None)
         self._draw()
 
@@ -236,8 +240,6 @@ class Dashboard(App[None]):
             self._confirm(question, partial(_actions.nuke, self._town, polecat))
 
     def action_attach(self) -> None:
-        from gastown._tmux.sessions import attach, require_terminal
-
         if not ((row := self.rows.chosen) and row.polecat):
             return
         try:

@@ -86,7 +86,7 @@ def _next(case: Case) -> str:
         return f"{verdict.action.replace('_', ' ')} now"
     if verdict.next_in is None:
         return "-"
-    return f"{verdict.next_action.replace('_', ' ')} {age(verdict.next_in)}"
+    return f"{verdict.next_action.replace('_', ' ')} in {age(verdict.next_in)}"
 
 
 def _megabytes(size: int | None) -> str:

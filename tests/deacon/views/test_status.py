@@ -34,6 +34,8 @@ def test_each_need_shows_once_and_its_command_settles_it(town):
     text = gt("status").out
     assert text.index(question["command"]) < text.index("Rig shop") and "gt up" in text
 
+    waited = gt("wait", town.polecat(name).task_id, "--timeout", "500ms", expect=1)
+    assert waited.err.count("needs an answer") == 1
     gt("mail", "read", question["mail"])
     assert len(needs()) == 2
     gt(*shlex.split(question["command"])[1:])
