@@ -37,7 +37,11 @@ _RECIPES = ("pre-push", "claude-code")
     metavar="COMMAND",
     help="Run this instead of the usual tests; '' for none. Repeatable.",
 )
-@click.option("--scope", type=click.Choice([s.value for s in Scope], case_sensitive=False))
+@click.option(
+    "--scope",
+    type=click.Choice([s.value for s in Scope], case_sensitive=False),
+    help="The scale of the check. By default, verify.scope.",
+)
 @click.option("--principle", metavar="TEXT", help="The words of a turn that must hold everywhere.")
 @click.option("--agent", default="", metavar="A", help="The agent CLI that compares.")
 @click.option("--comparator-command", default="", metavar="COMMAND", help="Or any command.")
@@ -121,7 +125,11 @@ def _show(result: Report, as_json: bool) -> int:
 
 @click.command()
 @click.argument("verdict_id", metavar="[ID]", required=False)
-@click.option("--verdict", type=click.Choice([v.value for v in Verdict], case_sensitive=False))
+@click.option(
+    "--verdict",
+    type=click.Choice([v.value for v in Verdict], case_sensitive=False),
+    help="Only verdicts of this kind.",
+)
 @click.option("--discarded", is_flag=True, help="Only those where a finding was discarded.")
 @click.option("--sample", type=click.IntRange(1), metavar="N", help="Show N in full, at random.")
 @click.option("-n", "limit", type=click.IntRange(1), default=30, help="How many to list.")
