@@ -116,7 +116,9 @@ def _describe(parent: click.Context, name: str) -> Iterator[str]:
 
 def settings_page() -> str:
     defaults = dict(flatten(Settings().model_dump(mode="json")))
-    defaults |= dict(flatten(AgentSettings().model_dump(mode="json"), "agents.<name>."))
+    defaults |= dict(
+        flatten(AgentSettings.model_construct().model_dump(mode="json"), "agents.<name>.")
+    )
     parts = [f"# Settings\n\n{_NOTE}", _ABOUT_SETTINGS.strip()]
     for section, fields in groupby(known_keys().items(), lambda item: item[0].rpartition(".")[0]):
         rows = [

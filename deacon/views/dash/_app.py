@@ -230,7 +230,8 @@ class Dashboard(App[None]):
 
     def action_approve(self) -> None:
         if (row := self.rows.chosen) and (request := row.request):
-            question = Confirm(f"Approve {request.id}?", f"{request.branch} will land.")
+            effect = f"{request.branch} will land.\nIt is held: {fit(request.reason, 400)}"
+            question = Confirm(f"Approve {request.id}?", effect)
             self._confirm(question, partial(_actions.approve, self._town, request))
 
     def action_nuke(self) -> None:
