@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import psutil
 
@@ -18,6 +18,10 @@ from gastown._errors import GtError
 
 Marker = tuple[str, str]
 """An environment variable and its value, which every child inherits."""
+
+# What `psutil.Process` wraps. The wrapper checks a pid's identity at each step, and so reads the
+# table five times over. A sweep signals nothing, and `ProcessId` makes that check for those who do.
+_PlatformProcess = psutil._psplatform.Process  # type: ignore[attr-defined]
 
 
 class ProcessId(NamedTuple):
@@ -79,11 +83,11 @@ class Sweep:
 
     def __init__(self) -> None:
         self._children: dict[int, list[int]] = defaultdict(list)
-        self._processes: dict[int, psutil.Process] = {}
-        # Not process_iter(), whose objects are shared between threads and outlive their pids.
+        self._processes: dict[int, Any] = {}
         for pid in psutil.pids():
             with suppress(psutil.Error):
-                process = psutil.Process(pid)
+                process = _PlatformProcess(pid)
+                process.oneshot_enter()  # Its parent, status and CPU times come from one reading.
                 self._children[process.ppid()].append(pid)
                 self._processes[pid] = process
 
@@ -100,14 +104,14 @@ class Sweep:
     def is_running(self, pid: int) -> bool:
         """psutil's own `is_running` is true of a defunct process too."""
         with suppress(KeyError, psutil.Error):
-            return self._processes[pid].status() != psutil.STATUS_ZOMBIE
+            return bool(self._processes[pid].status() != psutil.STATUS_ZOMBIE)
         return False
 
     def usage(self, root: int, *, memory: bool) -> TreeUsage:
         cpu, runnable, resident = 0.0, False, 0
         pids = self.tree([root])
         for process in (self._processes[pid] for pid in pids):
-            with suppress(psutil.Error), process.oneshot():
+            with suppress(psutil.Error):
                 cpu += sum(process.cpu_times()[:4])
                 runnable |= process.status() == psutil.STATUS_RUNNING
                 resident += process.memory_info().rss if memory else 0
