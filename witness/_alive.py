@@ -1,8 +1,7 @@
 """The decision about a polecat whose agent runs. No I/O."""
 
-from dataclasses import replace
-
 from gastown._durations import roughly
+from gastown._replace import replace
 from gastown._text import one_line, plural
 from polecat.agents._protocol import Activity
 from witness._model import Action, Assessment, Concern, Observation, Policy, Record, State

@@ -1,9 +1,8 @@
 """The decision about one polecat. The daemon, a dry run and every report all call this."""
 
-from dataclasses import replace
-
 from gastown._clock import back_off
 from gastown._durations import roughly
+from gastown._replace import replace
 from gastown._store.tables.polecats import Phase
 from witness._alive import assess_alive
 from witness._model import Action, Assessment, Concern, Observation, Policy, Record, State

@@ -5,13 +5,14 @@ import signal
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from gastown._errors import GtError
 from gastown._files import is_locked
 from gastown._git import branch_tips, git, uncommitted_files
 from gastown._processes import Sweep, open_files
+from gastown._replace import replace
 from gastown._settings.schema import Settings
 from gastown._store.tables.polecats import Phase, Polecat
 from gastown._store.tables.rigs import Rig

@@ -1,7 +1,6 @@
 """Decides what counts as progress, and when it happened. No I/O."""
 
-from dataclasses import replace
-
+from gastown._replace import replace
 from polecat.agents._protocol import Activity
 from witness._model import Observation, Record
 from witness._screen import new_lines

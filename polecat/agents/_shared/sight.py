@@ -1,8 +1,9 @@
 """From a transcript, the hooks' reports and the screen to what a CLI is doing. No I/O."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
+from gastown._replace import replace
 from gastown._tmux.pane import Pane
 from polecat.agents._protocol import Activity, Reading
 from polecat.agents._shared.cli import Cli

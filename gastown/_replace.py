@@ -1,0 +1,16 @@
+"""`dataclasses.replace`, for the plain frozen records that a patrol copies thousands of times."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from dataclasses import replace as replace  # mypy checks the fields only under this name.
+else:
+
+    def replace(old, /, **changes):
+        """Many times quicker, since it skips `__init__`. Not for a class with `__post_init__`."""
+        new = object.__new__(type(old))
+        fields = vars(new)
+        fields.update(vars(old), **changes)
+        if len(fields) != len(vars(old)):
+            raise TypeError(f"{type(old).__name__} has no {fields.keys() - vars(old).keys()}")
+        return new
