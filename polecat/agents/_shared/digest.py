@@ -5,7 +5,7 @@ import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import BinaryIO
@@ -100,7 +100,7 @@ class Digest:
             self.running[event.id] = event.label
 
     def _use(self, used: ev.Used) -> None:
-        now, before = list(astuple(used.tokens)), self.recent_uses.get(used.id, [0, 0, 0, 0])
+        now, before = list(vars(used.tokens).values()), self.recent_uses.get(used.id, [0, 0, 0, 0])
         self.tokens = [total + a - b for total, a, b in zip(self.tokens, now, before, strict=True)]
         self.recent_uses = dict([*self.recent_uses.items()][-_REMEMBERED:]) | {used.id: now}
         self.context = used.tokens.total - used.tokens.output

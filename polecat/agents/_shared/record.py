@@ -1,6 +1,5 @@
 """What was launched for one polecat, and the transcripts that came of it."""
 
-import copy
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
@@ -78,16 +77,17 @@ def refresh(state_dir: Path, cli: "Cli", record: Record, reported: str = "") -> 
     before = stored.load(cache)
     found = Transcripts()
     with suppress(KeyError, TypeError, AttributeError):
-        kept = copy.deepcopy(before)
-        digests = {path: Digest(**digest) for path, digest in kept["digests"].items()}
-        found = Transcripts(digests, kept["searched_at"])
+        digests = {path: Digest(**digest) for path, digest in before["digests"].items()}
+        found = Transcripts(digests, before["searched_at"])
     cli.discover(record, found)
     if reported and Path(reported).exists():
         found.add([Path(reported)])
     for path, digest in found.digests.items():
         with suppress(OSError):  # What was read of it still counts.
             found.digests[path] = catch_up(digest, Path(path), cli.events)
-    if (after := asdict(found)) != before:
+    # A digest shares its lists with `before`, but none changes unless its offset does.
+    after = vars(found) | {"digests": {path: vars(each) for path, each in found.digests.items()}}
+    if after != before:
         with suppress(OSError):
             stored.save(cache, after)
     return found

@@ -1,6 +1,7 @@
 """From a transcript, the hooks' reports and the screen to what a CLI is doing. No I/O."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from gastown._replace import replace
@@ -26,11 +27,11 @@ class Sight:
     screen: str
     now: float
 
-    @property
+    @cached_property
     def digest(self) -> Digest:
         return self.transcripts.digest(self.record)
 
-    @property
+    @cached_property
     def box(self) -> Box | None:
         if self.pane is None or self.pane.dead or "Action Required" in self.pane.title:
             return None
@@ -40,7 +41,7 @@ class Sight:
     def offset_at_launch(self) -> int:
         return self.record.offsets.get(str(self.transcripts.current(self.record)), 0)
 
-    @property
+    @cached_property
     def has_begun(self) -> bool:
         """Whether this launch's prompt has arrived."""
         return self.digest.state_offset > self.offset_at_launch
