@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 from sqlmodel import col, select
@@ -115,10 +116,15 @@ def pane_of(town: Town, polecat: Polecat) -> Pane | None:
 
 
 def workplace_of(town: Town, rig: Rig, polecat: Polecat) -> Workplace:
+    return _workplace(town, rig.name, rig.url, polecat.name, polecat.id)
+
+
+@lru_cache(maxsize=1024)  # Joining paths is slow, and each patrol asks for every polecat's.
+def _workplace(town: Town, rig: str, origin: str, name: str, spawn_id: str) -> Workplace:
     return Workplace(
-        sandbox=sandbox_of(town, polecat),
-        state_dir=town.spawn_dir(polecat.id) / "agent",
+        sandbox=town.sandbox(rig, name),
+        state_dir=town.spawn_dir(spawn_id) / "agent",
         town_root=town.root,
-        repo=town.repo(rig.name),
-        origin=rig.url,
+        repo=town.repo(rig),
+        origin=origin,
     )

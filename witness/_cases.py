@@ -16,6 +16,7 @@ from gastown._store.tables.polecats import Polecat, WatchRecord
 from gastown._store.tables.rigs import Rig
 from gastown._tmux.pane import Pane
 from gastown._town import Town
+from polecat.agents._registry import load_agent
 from witness._assess import assess
 from witness._model import Assessment, Observation, Policy, Record
 from witness._observe import observe, read_world, with_files
@@ -54,10 +55,11 @@ def open_cases(
     rows = [(stored, polecat) for stored, polecat in rows if only is None or polecat.id in only]
     world, policy = read_world(town, rig, [polecat for _, polecat in rows]), Policy.of(settings)
     memory = memory or bool(policy.memory_ceiling)
+    agents = {name: load_agent(name, settings) for name in {polecat.agent for _, polecat in rows}}
     cases = []
     for stored, polecat in rows:
         past = _recall(stored.memory)
-        seen = observe(town, rig, polecat, past, world, settings, memory=memory)
+        seen = observe(town, rig, polecat, past, world, agents[polecat.agent], memory=memory)
         now = past.clock + (watched(stored.seen_at) if stored.boot == boot_id() else 0.0)
         pane, verdict = world.panes.get(polecat.launch_tag), assess(seen, past, policy, now)
         cases.append(Case(polecat, stored, pane, seen, past, now, time.monotonic(), verdict))

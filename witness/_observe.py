@@ -13,7 +13,6 @@ from gastown._files import is_locked
 from gastown._git import branch_tips, git, uncommitted_files
 from gastown._processes import Sweep, open_files
 from gastown._replace import replace
-from gastown._settings.schema import Settings
 from gastown._store.tables.polecats import Phase, Polecat
 from gastown._store.tables.rigs import Rig
 from gastown._text import last_lines, one_line
@@ -22,7 +21,7 @@ from gastown._tmux.pane import Pane
 from gastown._town import Town
 from polecat._launch import first_screen_file
 from polecat._roster import lock_of, sandbox_of, workplace_of
-from polecat.agents._registry import load_agent
+from polecat.agents._protocol import Agent
 from witness._model import Observation, Record, Screen
 
 _GIT_TIMEOUT = 10.0
@@ -68,7 +67,7 @@ def observe(
     polecat: Polecat,
     past: Record,
     world: World,
-    settings: Settings,
+    agent: Agent,
     *,
     memory: bool,
 ) -> Observation:
@@ -99,7 +98,7 @@ def observe(
     if not alive:
         return replace(seen, ended=_ending(pane, text), ended_at=pane.died_at)
     usage = world.sweep.usage(pane.pid, memory=memory)
-    reading = load_agent(polecat.agent, settings).read(workplace_of(town, rig, polecat), pane, text)
+    reading = agent.read(workplace_of(town, rig, polecat), pane, text)
     commit = world.tips.get(polecat.branch, "")
     return replace(
         seen,
