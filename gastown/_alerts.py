@@ -4,7 +4,7 @@ import time
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
-from sqlmodel import col, select
+from sqlmodel import bindparam, col, select
 
 from gastown._events import record
 from gastown._mail.office import send
@@ -17,6 +17,9 @@ from gastown._text import storable
 from gastown._town import Town
 
 PRIORITY_OF_SEVERITY = {"critical": 0, "high": 1, "medium": 2, "low": 3}
+_OPEN_WITH_KEY = select(Alert.id).where(
+    Alert.key == bindparam("key"), col(Alert.resolved_at).is_(None)
+)
 
 
 @dataclass(frozen=True)
@@ -79,8 +82,7 @@ def resolve_alerts(db: Db, prefix: str, *, but: Container[str] = ()) -> None:
 
 def is_open(town: Town, key: str) -> bool:
     with reading(town) as db:
-        query = select(Alert.id).where(Alert.key == key, col(Alert.resolved_at).is_(None))
-        return db.exec(query).first() is not None
+        return db.exec(_OPEN_WITH_KEY, params={"key": key}).first() is not None
 
 
 def set_alert(town: Town, key: str, fault: Fault | None, *, rig: str | None = None) -> None:

@@ -5,6 +5,7 @@ import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -62,7 +63,11 @@ def read_toml(path: Path) -> str:
 
 def read_values(path: Path) -> Values:
     """One file's settings, checked. An error names the line."""
-    text = read_toml(path)
+    return dict(_checked_values(path, read_toml(path)))
+
+
+@lru_cache(maxsize=64)  # A daemon reads its files on every patrol, and they seldom change.
+def _checked_values(path: Path, text: str) -> Values:
     try:
         values = dict(flatten(tomllib.loads(text)))
     except tomllib.TOMLDecodeError as error:
