@@ -1,5 +1,6 @@
 """Where a daemon's process begins: `python -m gastown._daemon.entry TOWN ADDRESS`."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -19,9 +20,14 @@ def become(town: Town, daemon: Daemon) -> None:
     # Cut only afterwards, so that a daemon that restarts in place is never seen missing.
     os.ftruncate(lock, os.write(lock, str(identify(os.getpid())).encode()))
 
+    # What the imports make is there to stay, so the collector need not ever look through it.
+    gc.disable()
     from gastown._daemon.shell import serve
 
-    serve(town, daemon, import_module(daemon.module).make_work(town, daemon))
+    work = import_module(daemon.module).make_work(town, daemon)
+    gc.freeze()
+    gc.enable()
+    serve(town, daemon, work)
 
 
 if __name__ == "__main__":
