@@ -33,6 +33,8 @@ class Cycler:
         self._town, self._daemon, self._work = town, daemon, work
         self._watch, self._workers = watch, workers
         self._failures = 0
+        self.cost = 0.0
+        """The CPU seconds of the last cycle, without its jobs."""
         self._born = time.monotonic()
         self.interval = daemon.interval(last_good_settings(town, daemon.rig)[0])
 
@@ -50,7 +52,7 @@ class Cycler:
 
     def run(self, scheduled: bool) -> Plan | None:
         """None if the cycle failed. It then leaves no heartbeat."""
-        key = f"cycle:{self._daemon.address}"
+        key, cpu = f"cycle:{self._daemon.address}", time.thread_time()
         try:
             plan = self._cycle(scheduled)
             set_alert(self._town, key, None)
@@ -62,7 +64,7 @@ class Cycler:
             if self._failures >= _FAILURES_BEFORE_ALERT:
                 self._report(key, error)
             return None
-        self._failures = 0
+        self._failures, self.cost = 0, time.thread_time() - cpu
         return plan
 
     @property

@@ -34,6 +34,7 @@ from gastown._town import Town
 _log = logging.getLogger("gt")
 _TIMER = b"t"
 _INSTALL_PAUSE = 10.0  # An install may be half done.
+_REST_PER_CPU_SECOND, _LONGEST_REST, _REST_STEP = 8, 1.0, 0.01
 _LOG_BYTES, _OLD_LOGS = 1 << 20, 3
 _OPEN_FILES = 8192  # One descriptor for each watched agent.
 
@@ -99,6 +100,13 @@ class _Shell:
             if interval != self.cycler.interval:
                 interval = self.cycler.interval
                 job.reschedule("interval", seconds=interval, timezone=UTC)
+            await self._rest()
+
+    async def _rest(self) -> None:
+        """While jobs run, their news must not keep cycles going that take the CPU from them."""
+        with anyio.move_on_after(min(_LONGEST_REST, _REST_PER_CPU_SECOND * self.cycler.cost)):
+            while self.workers.running() and not self._scheduled:
+                await anyio.sleep(_REST_STEP)
 
     def _cycle_in(self, delay: float | None) -> None:
         if delay is not None:
