@@ -1,6 +1,7 @@
 """A rig's bare repository, which its polecats and its Refinery share."""
 
 import os
+import time
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -10,6 +11,9 @@ from gastown._files import locked, remove_tree
 from gastown._git import NETWORK_TIMEOUT, complaint, git, resolve_commit, try_git
 from gastown._store.tables.rigs import Rig
 from gastown._town import Town
+
+_latest_fetch: dict[tuple[Path, str], tuple[float, str]] = {}
+"""For each target, when this process last began a fetch that succeeded, and what it found."""
 
 
 def repo_lock(repo: Path) -> AbstractContextManager[None]:
@@ -38,9 +42,19 @@ def fetch(repo: Path, source: str, *refspecs: str, env: Mapping[str, str] | None
 
 
 def fetch_target(town: Town, rig: Rig, env: Mapping[str, str] | None = None) -> str:
-    """The target's commit as it is now at the origin."""
-    fetch(town.repo(rig.name), "origin", f"+refs/heads/{rig.branch}:{target_ref(rig)}", env=env)
-    return known_target(town, rig)
+    """The target's commit as it is now at the origin.
+
+    Threads that ask at once share a fetch, but only one that began after they asked.
+    """
+    repo, asked_at = town.repo(rig.name), time.monotonic()
+    with locked(repo / "gt-target.lock", wait=NETWORK_TIMEOUT, what="the rig's target"):
+        began_at, commit = _latest_fetch.get((repo, rig.branch), (asked_at, ""))
+        if began_at <= asked_at:
+            began_at = time.monotonic()
+            fetch(repo, "origin", f"+refs/heads/{rig.branch}:{target_ref(rig)}", env=env)
+            commit = known_target(town, rig)
+            _latest_fetch[repo, rig.branch] = began_at, commit
+    return commit
 
 
 def known_target(town: Town, rig: Rig) -> str:

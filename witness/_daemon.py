@@ -27,8 +27,11 @@ _DISK_RECHECK = 30.0
 class _Witness:
     def __init__(self, town: Town, rig: str) -> None:
         self._town, self._rig = town, rig
+        self._settings: Settings | None = None
+        """To spawn with. None while nothing may be spawned."""
 
     def cycle(self, turn: Turn) -> Plan:
+        self._settings = None if turn.settings.witness.observe_only else turn.settings
         patrol = Patrol(self._town, self._rig, turn.settings)
         due = [patrol.run(turn.watch.seen_since, turn.workers.start, turn.workers.running())]
         with reading(self._town) as db:
@@ -53,14 +56,20 @@ class _Witness:
         busy = turn.workers.running()
         free = [key for n in range(_SPAWNS_AT_ONCE) if (key := f"spawn-{n}") not in busy]
         for key in free[:waiting]:
-            turn.workers.start(key, partial(self._spawn, turn.settings))
+            turn.workers.start(key, self._spawn)
         return None
 
-    def _spawn(self, settings: Settings) -> float | None:
+    def _spawn(self) -> float | None:
+        """One task after another, with no wait for a patrol in between."""
         try:
-            return 0.0 if dispatch(self._town, self._rig, settings) else None
+            while (settings := self._settings) and dispatch(self._town, self._rig, settings):
+                pass
         except GtError:  # It is on record, and the task has gone to the Deacon.
             return 1.0
+        return None
+
+    def close(self) -> None:
+        self._settings = None
 
     def _tidy(self, settings: Settings) -> None:
         clear_ended_tasks(self._town)
