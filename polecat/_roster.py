@@ -16,7 +16,7 @@ from gastown._rigs import rig_here, rig_named
 from gastown._store.session import Db, reading
 from gastown._store.tables.polecats import LIVE, Phase, Polecat
 from gastown._store.tables.rigs import Rig
-from gastown._tmux.client import list_panes
+from gastown._tmux.client import find_pane
 from gastown._tmux.pane import Pane
 from gastown._town import Town, working_dir
 from polecat.agents._protocol import Workplace
@@ -112,7 +112,7 @@ def process_of(polecat: Polecat) -> ProcessId | None:
 
 
 def pane_of(town: Town, polecat: Polecat) -> Pane | None:
-    return next((pane for pane in list_panes(town) or [] if pane.tag == polecat.launch_tag), None)
+    return find_pane(town, polecat.address, polecat.launch_tag)
 
 
 def workplace_of(town: Town, rig: Rig, polecat: Polecat) -> Workplace:

@@ -70,6 +70,14 @@ def list_panes(town: Town) -> list[Pane] | None:
     raise NoAnswer(f"tmux cannot list its panes: {result.stderr or f'exit status {result.code}'}")
 
 
+def find_pane(town: Town, session: str, tag: str) -> Pane | None:
+    """All panes are listed only if it is not in that session: a person may have moved it."""
+    result = tmux(town, "list-panes", "-s", "-t", f"={session}:", "-F", PANE_FORMAT)
+    near = [pane for line in result.text.split("\n") if (pane := parse_pane(line))]
+    panes = near if any(pane.tag == tag for pane in near) else list_panes(town) or []
+    return next((pane for pane in panes if pane.tag == tag), None)
+
+
 def capture_screens(town: Town, panes: Sequence[Pane]) -> dict[str, str]:
     """The visible rows of each pane that still exists, by pane id, in one call."""
     if not panes:
