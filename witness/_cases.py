@@ -12,7 +12,7 @@ from gastown._clock import boot_id
 from gastown._daemon.identity import Daemon
 from gastown._settings.schema import Settings
 from gastown._store.session import reading
-from gastown._store.tables.polecats import Polecat, WatchRecord
+from gastown._store.tables.polecats import LIVE, Polecat, WatchRecord
 from gastown._store.tables.rigs import Rig
 from gastown._tmux.pane import Pane
 from gastown._town import Town
@@ -51,8 +51,9 @@ def open_cases(
     with reading(town) as db:
         rig = db.need(Rig, rig_name)
         query = select(WatchRecord, Polecat).join(Polecat, col(WatchRecord.spawn_id) == Polecat.id)
-        rows = db.exec(query.where(Polecat.rig == rig_name).order_by(Polecat.name)).all()
-    rows = [(stored, polecat) for stored, polecat in rows if only is None or polecat.id in only]
+        # By phase, so that the index keeps removed polecats out of the search.
+        wanted = col(Polecat.phase).in_(LIVE) if only is None else col(Polecat.id).in_(only)
+        rows = db.exec(query.where(wanted, Polecat.rig == rig_name).order_by(Polecat.name)).all()
     world, policy = read_world(town, rig, [polecat for _, polecat in rows]), Policy.of(settings)
     memory = memory or bool(policy.memory_ceiling)
     agents = {name: load_agent(name, settings) for name in {polecat.agent for _, polecat in rows}}

@@ -2,13 +2,16 @@
 
 from functools import partial
 
+from sqlmodel import bindparam, select
+
+from gastown._clock import poll
 from gastown._daemon.identity import DEACON, Daemon
 from gastown._daemon.revive import revive
 from gastown._daemon.work import Plan, Turn, Work, soonest
 from gastown._errors import GtError
 from gastown._settings.schema import Settings
 from gastown._store.session import reading
-from gastown._store.tables.polecats import Phase
+from gastown._store.tables.polecats import Phase, Polecat
 from gastown._store.tables.rigs import DaemonRecord, Rig, Wish
 from gastown._town import Town
 from polecat._claim import startable_tasks
@@ -22,6 +25,10 @@ from witness._patrol import Patrol
 
 _SPAWNS_AT_ONCE = 16
 _DISK_RECHECK = 30.0
+_HEAD_START = 0.25
+_FINISHED = select(Polecat.id).where(
+    Polecat.phase == Phase.COMPLETED, Polecat.rig == bindparam("rig")
+)
 
 
 class _Witness:
@@ -33,6 +40,7 @@ class _Witness:
     def cycle(self, turn: Turn) -> Plan:
         self._settings = None if turn.settings.witness.observe_only else turn.settings
         patrol = Patrol(self._town, self._rig, turn.settings)
+        self._see_to_finished(patrol, turn)
         due = [patrol.run(turn.watch.seen_since, turn.workers.start, turn.workers.running())]
         with reading(self._town) as db:
             rig = db.need(Rig, self._rig)
@@ -49,6 +57,14 @@ class _Witness:
         running = [case.polecat for case in patrol.cases.values()]
         processes = [process_of(polecat) for polecat in running if polecat.phase == Phase.RUNNING]
         return Plan(soonest(*due), frozenset(filter(None, [deacon_process, *processes])))
+
+    def _see_to_finished(self, patrol: Patrol, turn: Turn) -> None:
+        """First and by themselves, since looking at a large fleet takes longer than a cleanup."""
+        with reading(self._town) as db:
+            finished = set(db.exec(_FINISHED, params={"rig": self._rig})) - turn.workers.running()
+        if finished:
+            patrol.run(turn.watch.seen_since, turn.workers.start, only=finished)
+            poll(lambda: finished.isdisjoint(turn.workers.running()), _HEAD_START, 0.01)
 
     def _start_tasks(self, turn: Turn, waiting: int) -> float | None:
         if not has_room_on_disk(self._town, turn.settings):

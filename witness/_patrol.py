@@ -32,14 +32,18 @@ class Patrol:
         """By spawn id. A case is replaced when a closer look changes its verdict."""
 
     def run(
-        self, watched: Watched, start: Callable[[str, Job], object], busy: Collection[str] = ()
+        self,
+        watched: Watched,
+        start: Callable[[str, Job], object],
+        busy: Collection[str] = (),
+        only: Collection[str] | None = None,
     ) -> float | None:
         """Whatever may be slow is handed to `start`. Returns the seconds until another is due.
 
         The polecats in `busy` still have such a job running, and are left to it.
         """
         read_mail(self.town, self.rig, self.settings)
-        cases = open_cases(self.town, self.rig, self.settings, watched)
+        cases = open_cases(self.town, self.rig, self.settings, watched, only=only)
         self.cases = {case.polecat.id: case for case in cases}
         with reading(self.town) as db:
             nudges = {} if self.settings.witness.observe_only else waiting_since(db)
