@@ -18,7 +18,8 @@ def start_detached(town: Town, errors: Path, module: str, *args: str) -> Process
     started = run(
         ["/bin/sh", "-c", _IN_BACKGROUND, "sh", errors, *python_module(module), *args],
         cwd=town.root,
-        env={**minimal(), "GT_TOWN_ROOT": str(town.root)},
+        # glibc would give each thread a heap of its own, and keep them all after a swarm's start.
+        env={**minimal(), "GT_TOWN_ROOT": str(town.root), "MALLOC_ARENA_MAX": "1"},
         timeout=30,
     )
     return identify(int(started.text))
