@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from functools import cache
 
 from polecat.agents._terminal import SPINNER_OR_TIMER, echoes
 from witness._model import Record, Screen
@@ -24,11 +25,15 @@ def new_lines(before: Record, screen: Screen) -> tuple[bool, tuple[int, ...]]:
     """
     if before.screen is None or screen.text == before.screen:
         return before.screen is None and bool(screen.text.strip()), before.wordings
-    old, new = _lines(before.screen, screen.width), _lines(screen.text, screen.width)
+    plain, wording_of = cache(_plain), cache(_wording)  # The two screens share most rows.
+    old, new = (
+        [line for row in _rows(text, screen.width) if (line := plain(row))]
+        for text in (before.screen, screen.text)
+    )
     fresh = set(new) - set(old)
     if not fresh:
         return False, before.wordings
-    old_wordings, new_wordings = list(map(_wording, old)), list(map(_wording, new))
+    old_wordings, new_wordings = list(map(wording_of, old)), list(map(wording_of, new))
     scrolled = screen.full and screen.history != before.history
     known = {*old_wordings, *before.wordings}
     changed = {wording for line, wording in zip(new, new_wordings, strict=True) if line in fresh}
@@ -42,13 +47,19 @@ def new_lines(before: Record, screen: Screen) -> tuple[bool, tuple[int, ...]]:
     return progress, tuple(remembered)[-_WORDINGS_KEPT:]
 
 
-def _lines(text: str, width: int) -> list[str]:
-    """Without echoes, spinners and timers."""
+def _rows(text: str, width: int) -> list[str]:
+    """Without echoes."""
     rows = text.split("\n")
     if _TAG in text:
         rows = [row for row, echo in zip(rows, echoes(rows, width), strict=True) if not echo]
-    plain = SPINNER_OR_TIMER.sub("", _ELLIPSIS.sub("", "\n".join(rows)))
-    return [line for row in plain.split("\n") if (line := " ".join(row.split()))]
+    return rows
+
+
+def _plain(row: str) -> str:
+    """Without spinners and timers."""
+    if row.endswith((".", "…")):
+        row = _ELLIPSIS.sub("", row)
+    return " ".join(SPINNER_OR_TIMER.sub("", row).split())
 
 
 def _wording(line: str) -> int:

@@ -12,9 +12,10 @@ from typing import NamedTuple
 from gastown._tmux.pane import Pane
 
 SPINNER_OR_TIMER = re.compile(
+    r"(?![A-Za-z ])(?:"  # Only for speed: none of them starts so.
     r"[\u2800-\u28ff\u2580-\u25ff\u2722-\u274b·]"
     r"|(?<!\S)[|/\\*-](?!\S)"
-    r"|\d+(?:\.\d+)? ?(?:ms|s|m|h|secs?|seconds?|mins?|minutes?)(?![a-z])"
+    r"|\d+(?:\.\d+)? ?(?:ms|s|m|h|secs?|seconds?|mins?|minutes?)(?![a-z]))"
 )
 _TAG = "[gt"
 _QUESTIONS = (
