@@ -197,8 +197,8 @@ def end_processes(
         grace = 0.5
 
 
-def wait_for_end(processes: Collection[ProcessId], timeout: float) -> bool:
-    return poll(lambda: not any(process.is_alive() for process in processes), timeout, 0.005)
+def wait_for_end(processes: Collection[ProcessId], timeout: float, step: float = 0.005) -> bool:
+    return poll(lambda: not any(process.is_alive() for process in processes), timeout, step)
 
 
 def is_inside(marker: Marker, root: ProcessId | None) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy.orm import aliased
-from sqlmodel import col, func, or_, select
+from sqlmodel import bindparam, col, func, or_, select
 
 from gastown._clock import boot_id
 from gastown._events import record
@@ -19,6 +19,22 @@ from gastown._store.tables.rigs import Rig
 from polecat._names import free_name
 from polecat._roster import lock_of
 from polecat._tasks import set_status
+
+# Built once, since each patrol and each spawn asks. A sandbox whose removal is stuck runs nothing,
+# and must not hold up the queue.
+_RUNNING = select(func.count()).where(
+    col(Polecat.phase).in_(LIVE), Polecat.rig == bindparam("rig"), Polecat.removal_failures == 0
+)
+_BEFORE = aliased(Task)
+_MERGED = select(_BEFORE.id).where(_BEFORE.id == Task.after, _BEFORE.status == TaskStatus.MERGED)
+_TAKEN = select(Polecat.id).where(Polecat.task_id == Task.id, Polecat.phase != Phase.REMOVED)
+_READY = (
+    select(Task.id)
+    .where(Task.status == TaskStatus.QUEUED, Task.rig == bindparam("rig"), ~_TAKEN.exists())
+    .where(or_(col(Task.after).is_(None), _MERGED.exists()))
+    .order_by(col(Task.created_at))
+    .limit(bindparam("room"))
+)
 
 
 @dataclass(frozen=True)
@@ -33,23 +49,8 @@ def startable_tasks(db: Db, rig: Rig, max_running: int) -> Sequence[str]:
     """The ids of the queued tasks that there is room for now, oldest first."""
     if rig.parked or rig.frozen:
         return []
-    # A sandbox whose removal is stuck runs nothing, and must not hold up the queue.
-    running = select(func.count()).where(
-        col(Polecat.phase).in_(LIVE), Polecat.rig == rig.name, Polecat.removal_failures == 0
-    )
-    room = max_running - db.exec(running).one()
-    if room <= 0:
-        return []
-    before = aliased(Task)
-    merged = select(before.id).where(before.id == Task.after, before.status == TaskStatus.MERGED)
-    taken = select(Polecat.id).where(Polecat.task_id == Task.id, Polecat.phase != Phase.REMOVED)
-    ready = select(Task.id).where(
-        Task.status == TaskStatus.QUEUED,
-        Task.rig == rig.name,
-        or_(col(Task.after).is_(None), merged.exists()),
-        ~taken.exists(),
-    )
-    return db.exec(ready.order_by(col(Task.created_at)).limit(room)).all()
+    room = max_running - db.exec(_RUNNING, params={"rig": rig.name}).one()
+    return db.exec(_READY, params={"rig": rig.name, "room": room}).all() if room > 0 else []
 
 
 def claim(db: Db, task: Task) -> Claim:

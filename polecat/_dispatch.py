@@ -123,7 +123,7 @@ def _prepare(
 
 def _confirm_start(town: Town, polecat: Polecat) -> None:
     process = process_of(polecat)
-    ended = process is None or wait_for_end([process], _START_GRACE)
+    ended = process is None or wait_for_end([process], _START_GRACE, step=0.1)
     if ended:
         poll(lambda: (pane := pane_of(town, polecat)) is None or pane.exit_status, 0.5)
     pane = pane_of(town, polecat)

@@ -19,6 +19,9 @@ from gastown._store.tables.polecats import ENDED, Phase, Polecat, Task
 from gastown._town import Town
 
 _ORPHAN_AGE = 3600.0
+# These read what `exports` wrote. `shlex.split` would too, but goes a character at a time.
+_EXPORT = re.compile(r"""command export (\w+)=((?:'[^']*'|"'"|[^\s'"])*)\n""")
+_QUOTED = re.compile("'([^']*)'|\"(')\"")
 
 
 def task_file(town: Town, task_id: str) -> Path:
@@ -51,8 +54,7 @@ def task_environment(town: Town, task_id: str) -> dict[str, str]:
         script = os.fsdecode(environment_file(town, task_id).read_bytes())
     except FileNotFoundError:
         return minimal()
-    assignments = (word.partition("=") for word in shlex.split(script)[2::3])
-    return {name: value for name, _, value in assignments}
+    return {name: _QUOTED.sub(r"\1\2", value) for name, value in _EXPORT.findall(script)}
 
 
 def clear_ended_tasks(town: Town) -> None:

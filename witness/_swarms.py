@@ -19,6 +19,8 @@ from gastown._text import one_line, plural
 from gastown._town import Town
 from polecat._swarms import GIVEN_UP, Outcome, Tally, tally
 
+_BEFORE = aliased(Task)  # Slow to make.
+
 
 def swarm_started(db: Db, letter: Letter, message: Message) -> None:
     """Written by hand, SWARM_START makes a swarm of tasks that were slung one by one."""
@@ -88,12 +90,11 @@ def _finished(db: Db, rig: str) -> list[Tally]:
 
 
 def _stranded(db: Db, rig: str) -> dict[str, tuple[Task, Task]]:
-    before = aliased(Task)
-    query = select(Task, before).where(
+    query = select(Task, _BEFORE).where(
         Task.status == TaskStatus.QUEUED,
         Task.rig == rig,
-        before.id == Task.after,
-        col(before.status).in_(GIVEN_UP),
+        _BEFORE.id == Task.after,
+        col(_BEFORE.status).in_(GIVEN_UP),
     )
     return {f"task:{task.id}:after": (task, given_up) for task, given_up in db.exec(query)}
 
