@@ -35,4 +35,5 @@ def send_back(
         )
         task.note = storable(f"{task.note[-_NOTES_KEPT:]}\n\n{latest}".strip())
         task.start_commit, task.salvage_id = request.commit, None
+        task.no_merge |= request.no_merge
         try_again(db, task, f"{request.id} was sent back: {reason}", max_attempts)

@@ -29,8 +29,9 @@ class _Line:
 
 def parse_tasks(text: str) -> TaskList:
     lines = _without_front_matter([_line(n, raw) for n, raw in enumerate(text.split("\n"), 1)])
+    first = next((line for line in lines if line.text), None)
     pairs = zip(lines, [*lines[1:], None], strict=False)
-    lines = [line for line, after in pairs if not _is_underlined(line, after)]
+    lines = [line for line, after in pairs if not _is_underlined(line, after, line is first)]
     return _from_list(lines) if any(map(_item, lines)) else _from_lines(lines)
 
 
@@ -48,11 +49,11 @@ def _without_front_matter(lines: list[_Line]) -> list[_Line]:
     return lines
 
 
-def _is_underlined(line: _Line, after: _Line | None) -> bool:
+def _is_underlined(line: _Line, after: _Line | None, is_first: bool) -> bool:
     """Dashes under a later line only part it from the next."""
     if not after or line.indent or _item(line):
         return False
-    return bool(re.fullmatch("={3,}|-{3,}" if line.number == 1 else "={3,}", after.text))
+    return bool(re.fullmatch("={3,}|-{3,}" if is_first else "={3,}", after.text))
 
 
 def _item(line: _Line) -> re.Match[str] | None:

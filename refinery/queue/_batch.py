@@ -75,6 +75,7 @@ class Batch:
         return search(len(self.layers), self.passes)
 
     def blame(self, index: int) -> None:
+        self._shift.check_rules()
         layer = self.layers[index]
         mark_failed(self._shift, layer.request, [layer.guarded, self.failed[index + 1]])
 
@@ -91,10 +92,10 @@ class Batch:
                 gates[layer.request.id] = results
         if len(gates) < count:
             return False
-        return deliver(shift, self._record_pass(layers, gates))
+        return deliver(shift, self._record_pass(layers, tested, gates))
 
     def _record_pass(
-        self, layers: Sequence[Layer], gates: dict[str, list[GateResult]]
+        self, layers: Sequence[Layer], tested: GateResult, gates: dict[str, list[GateResult]]
     ) -> list[MergeRequest]:
         shift, candidate = self._shift, layers[-1].commit
         pin(shift.repo, candidate_pin(layers[-1].request), candidate)
@@ -102,6 +103,8 @@ class Batch:
             rows = still_due(db, [layer.request for layer in layers])
             for row, layer in zip(rows, layers, strict=True):
                 row.gates = [gate.as_json() for gate in gates[row.id]]
+                # An approval that came before this doubt about its tests does not settle it.
+                row.approved &= tested.status != GateStatus.HELD
                 row.candidate, row.onto, row.rules = candidate, shift.target, shift.rules
                 row.parent, row.merge_commit, row.fellows = layer.parent, layer.commit, list(gates)
         return rows
@@ -133,7 +136,7 @@ class Batch:
 
 
 def runners_changed_by(shift: Shift, request: MergeRequest) -> list[str]:
-    if request.approved:
+    if request.approved and request.gates:  # The person has seen what they found.
         return []
     command = shift.settings.refinery.test_command
     return changed_runners(shift.repo, command, shift.target, request.commit)

@@ -46,8 +46,9 @@ def mq_list(rig_name: str | None, finished_too: bool, as_json: bool) -> None:
 
 @click.command()
 @_id_argument
+@rig_option
 @json_option
-def mq_status(words: tuple[str, ...], as_json: bool) -> None:
+def mq_status(words: tuple[str, ...], rig_name: str | None, as_json: bool) -> None:
     """Show a request: where it stands, its gate results and its diff.
 
     Here and in the other commands, a task's id stands for its latest request.
@@ -55,7 +56,7 @@ def mq_status(words: tuple[str, ...], as_json: bool) -> None:
     \b
       gt mq status mr-k7m2xq4
     """
-    report(as_json, *describe(*_town_and_id(words)))
+    report(as_json, *describe(*_town_and_id(words, rig_name)))
 
 
 @click.command()
@@ -64,7 +65,7 @@ def mq_status(words: tuple[str, ...], as_json: bool) -> None:
 @rig_option
 @click.option("--branch", help="The branch, as an option.")
 @click.option("--issue", metavar="TASK", help="The task that it completes.")
-@click.option("-p", "--priority", type=click.IntRange(0, 4), default=2, help="0 goes first.")
+@click.option("-p", "--priority", type=click.IntRange(0, 4), help="0 goes first. The default is 2.")
 @click.option("--no-merge", is_flag=True, help="Hold it for `gt mq approve`.")
 @json_option
 def mq_submit(
@@ -73,7 +74,7 @@ def mq_submit(
     rig_name: str | None,
     branch: str | None,
     issue: str | None,
-    priority: int,
+    priority: int | None,
     no_merge: bool,
     as_json: bool,
 ) -> None:
@@ -93,55 +94,60 @@ def mq_submit(
 
 @click.command()
 @_id_argument
+@rig_option
 @json_option
-def mq_retry(words: tuple[str, ...], as_json: bool) -> None:
+def mq_retry(words: tuple[str, ...], rig_name: str | None, as_json: bool) -> None:
     """Try the same commit again now, in your present environment.
 
     \b
       gt mq retry mr-k7m2xq4
     """
-    town, wanted = _town_and_id(words)
+    town, wanted = _town_and_id(words, rig_name)
     request = retry(town, wanted)
     _report_queued(town, request, f"Queued {request.id} again.", as_json)
 
 
 @click.command()
 @_id_argument
+@rig_option
 @click.option("-m", "--message", "--reason", default="", metavar="TEXT", help="Why.")
 @click.option("--rework", is_flag=True, help="Send it back to a polecat, with that feedback.")
 @json_option
-def mq_reject(words: tuple[str, ...], message: str, rework: bool, as_json: bool) -> None:
+def mq_reject(
+    words: tuple[str, ...], rig_name: str | None, message: str, rework: bool, as_json: bool
+) -> None:
     """Take a request out of the queue, and cancel its task or send it back. Its branch stays.
 
     \b
       gt mq reject mr-k7m2xq4 --rework -m "Keep the old flag working."
     """
-    request = reject(*_town_and_id(words), checked(message, "the message"), rework=rework)
+    request = reject(*_town_and_id(words, rig_name), checked(message, "the message"), rework=rework)
     text = f"Sent {request.id} back." if rework else f"Rejected {request.id}."
     report(as_json, request_json(request), text)
 
 
 @click.command()
 @_id_argument
+@rig_option
 @click.option("--override", is_flag=True, help="Land it although the verifier blocked it.")
 @json_option
-def mq_approve(words: tuple[str, ...], override: bool, as_json: bool) -> None:
+def mq_approve(words: tuple[str, ...], rig_name: str | None, override: bool, as_json: bool) -> None:
     """Let a held request land. If the target has moved, it is tested again first.
 
     \b
       gt mq approve mr-k7m2xq4
     """
-    town, wanted = _town_and_id(words)
+    town, wanted = _town_and_id(words, rig_name)
     request = approve(town, wanted, override=override)
     _report_queued(town, request, f"Approved {request.id}.", as_json)
 
 
-def _town_and_id(words: tuple[str, ...]) -> tuple[Town, str]:
+def _town_and_id(words: tuple[str, ...], rig_name: str | None) -> tuple[Town, str]:
     town = find_town()
     if len(words) > 2:
         raise GtError("there are too many arguments", "Give one request's id.")
-    if len(words) == 2:
-        rig_named(town, words[0])
+    if named := one_rig_name(words[0] if len(words) == 2 else None, rig_name):
+        rig_named(town, named)
     return town, checked(words[-1], "the id")
 
 

@@ -17,9 +17,13 @@ from refinery.gates._results import GateStatus
 from refinery.queue._environments import RUN_MARKER, keep_environment
 
 
-def is_the_person() -> bool:
-    """A test that an agent wrote speaks for that agent."""
-    return caller() == Author.PERSON and not os.environ.get(RUN_MARKER)
+def is_a_polecat() -> bool:
+    """A test that a polecat wrote speaks for that polecat."""
+    return bool(os.environ.get(SPAWN_MARKER) or os.environ.get(RUN_MARKER))
+
+
+def _is_the_person() -> bool:
+    return caller() == Author.PERSON and not is_a_polecat()
 
 
 def approve(town: Town, wanted: str, *, override: bool = False) -> MergeRequest:
@@ -73,6 +77,7 @@ def reject(town: Town, wanted: str, message: str, *, rework: bool) -> MergeReque
                 f"cannot reject {request.id}: it is {request.status} already",
                 f"`gt task show {task.id}` says what became of its task.",
             )
+        request.approved = False
         if rework:
             _rework(db, request, message)
             return request
@@ -142,7 +147,7 @@ def _rework(db: Db, request: MergeRequest, message: str) -> None:
         )
     if not message.strip():
         raise GtError("cannot send it back without a reason", "Say what to change, with -m.")
-    if is_the_person():
+    if _is_the_person():
         task.attempts = 0
     attempts = load_settings(db.town, request.rig).deacon.max_attempts
     send_back(db, request, RequestStatus.REJECTED, "changes were asked for", "", attempts)
@@ -150,7 +155,7 @@ def _rework(db: Db, request: MergeRequest, message: str) -> None:
 
 
 def _require_person(action: str) -> None:
-    if not is_the_person():
+    if not _is_the_person():
         raise GtError(
             f"cannot {action}: only the person may, and this is an agent's shell",
             "Ask them to run it in a terminal of their own.",
@@ -158,7 +163,7 @@ def _require_person(action: str) -> None:
 
 
 def _refuse_polecat(action: str) -> None:
-    if os.environ.get(SPAWN_MARKER) or os.environ.get(RUN_MARKER):
+    if is_a_polecat():
         raise GtError(f"cannot {action}: a polecat may not", "Ask with `gt escalate`.")
 
 

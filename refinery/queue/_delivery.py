@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from gastown._settings.load import last_good_settings
 from gastown._store.session import Db, writing
 from gastown._store.tables.queue import MergeRequest
 from polecat._requests import marks_of, task_of
@@ -10,7 +9,7 @@ from refinery.gates._results import GateStatus
 from refinery.queue._landing import land
 from refinery.queue._outcomes import mark_held, mark_merged, still_due
 from refinery.queue._pull_requests import open_pull_request
-from refinery.queue._shift import Interrupted, Refused, Shift, rules_of
+from refinery.queue._shift import Refused, Shift
 
 
 def review_reason(db: Db, shift: Shift, request: MergeRequest) -> str:
@@ -38,8 +37,7 @@ def hold_if_need_be(db: Db, shift: Shift, request: MergeRequest) -> bool:
 
 def deliver(shift: Shift, requests: Sequence[MergeRequest]) -> bool:
     """They share one candidate, which is built on the target. True if the target moved to it."""
-    if rules_of(last_good_settings(shift.town, shift.rig.name)[0]) != shift.rules:
-        raise Interrupted
+    shift.check_rules()
     shift.step(f"landing {', '.join(request.id for request in requests)}")
     as_pull_request = shift.settings.refinery.effective_mode == "pr"
     with writing(shift.town) as db:

@@ -7,6 +7,7 @@ from pathlib import Path
 from gastown._errors import GtError
 from gastown._git import NETWORK_TIMEOUT
 from gastown._processes import Marker, end_processes
+from gastown._settings.load import last_good_settings
 from gastown._settings.schema import Settings
 from gastown._store.session import writing
 from gastown._store.tables.queue import MergeRequest
@@ -76,7 +77,12 @@ class Shift:
 
     @property
     def rules(self) -> str:
-        return rules_of(self.settings)
+        return _rules_of(self.settings)
+
+    def check_rules(self) -> None:
+        """Nothing lands or is blamed by settings that the person has changed meanwhile."""
+        if _rules_of(last_good_settings(self.town, self.rig.name)[0]) != self.rules:
+            raise Interrupted
 
     def env(self, request: MergeRequest) -> dict[str, str]:
         """Remembered, since a task's is deleted as soon as it has merged."""
@@ -96,7 +102,7 @@ class Shift:
             db.add(progress)
 
 
-def rules_of(settings: Settings) -> str:
+def _rules_of(settings: Settings) -> str:
     """A pass counts only under the settings that it was won with."""
     refinery = settings.refinery.model_dump(exclude={"patrol_interval", "batch_size", "pr_command"})
     return fingerprint(refinery, settings.verify.model_dump(), settings.polecat.setup_command)

@@ -20,7 +20,7 @@ from polecat._guard import explain, guard_commits
 from polecat._requests import alert_prefix, move_request, pin_name, queue_request, task_of
 from polecat._start_point import persons_checkout
 from polecat._tasks import find_task
-from refinery.queue._decisions import is_the_person, reopen_task
+from refinery.queue._decisions import is_a_polecat, reopen_task
 from refinery.queue._environments import keep_environment
 
 
@@ -30,7 +30,7 @@ def submit(
     branch: str | None,
     *,
     task_id: str | None = None,
-    priority: int = 2,
+    priority: int | None = None,
     no_merge: bool = False,
 ) -> MergeRequest:
     """Safe to repeat. A later commit of the same branch takes the earlier one's place."""
@@ -43,13 +43,16 @@ def submit(
         worker="mayor",
         branch=branch,
         commit=commit,
-        priority=priority,
-        # What an agent queues by hand has got round `gt done`, and may have no task to answer to.
-        no_merge=no_merge or not is_the_person(),
+        # What a polecat queues by hand has got round `gt done`, and may have no task to answer to.
+        no_merge=no_merge or is_a_polecat(),
     )
     pin(town.repo(rig.name), pin_name(request.id), commit)
     with writing(town) as db:
         queued = _store(db, request, task_id)
+        if priority is not None:
+            queued.priority = priority
+        if no_merge:
+            queued.no_merge, queued.approved = True, False
     if queued is not request:
         try_git(town.repo(rig.name), "update-ref", "-d", f"refs/gt/{pin_name(request.id)}")
     return queued
@@ -74,6 +77,7 @@ def _store(db: Db, request: MergeRequest, task_id: str | None) -> MergeRequest:
             return earlier
         elif earlier.status in OPEN:
             request.no_merge |= earlier.no_merge
+            request.priority = earlier.priority
             request.task_id = request.task_id or earlier.task_id
             move_request(db, earlier, RequestStatus.REJECTED, f"{request.id} took its place")
     reopen_task(db, request)

@@ -51,9 +51,9 @@ def tidy(shift: Shift) -> None:
 
 
 def _polecats_requests(db: Db, merged: MergeRequest) -> list[MergeRequest]:
-    """Every attempt at its task. A branch that a person made is theirs to delete."""
-    ours = set(db.exec(select(Polecat.branch).where(Polecat.task_id == merged.task_id)))
-    return [one for one in requests_of(db, merged.task_id or "") if one.branch in ours]
+    """Every attempt at its task. Any other branch may be meant to last, as `develop` is."""
+    attempts = requests_of(db, merged.task_id) if merged.task_id else [merged]
+    return [one for one in attempts if one.branch.startswith("polecat/")]
 
 
 def _delete_branches(shift: Shift, tips: dict[str, str], env: dict[str, str]) -> str:

@@ -18,6 +18,7 @@ A, B, C = TASKS
         f"\n\n  {A}  \n\n{B}\t\n{C}\n\n",
         f"# Release\n\n{A}\n{B}\n\n## Later\n{C}\n",
         f"Release\n=======\n{A}\n{B}\n---\n{C}\n",
+        f"\nRelease\n-------\n{A}\n{B}\n{C}\n",
         f"Tasks\n\n{A}\n{B}\n{C}\n",
         f"To do before Friday:\n{A}\n{B}\n{C}\n",
         f"Release\n\n- {A}\n* {B}\n+ {C}\n\nThanks!\n",

@@ -138,14 +138,65 @@ def test_a_branch_submitted_by_hand(line):
     assert not list((line.town.state / "requests").iterdir())
 
 
-def test_what_an_agent_submits_by_hand_is_held(line):
-    git(line.seed, "switch", "-qc", "fix")
+@pytest.mark.parametrize(("env", "status"), [({"GT_SPAWN_ID": "x"}, "held"), (AGENT, "merged")])
+def test_what_a_polecat_submits_by_hand_is_held_but_not_the_mayor_s_agent_s(line, env, status):
+    git(line.seed, "switch", "-qc", "polecat/by/hand")
     commit(line.seed, {"a": ""})
-    mr = gt("mq", "submit", "--json", cwd=line.seed, env=AGENT).json["id"]
+    git(line.seed, "push", "-q", "origin", "HEAD")
+    mr = gt("mq", "submit", "--json", cwd=line.seed, env=env).json["id"]
+
+    line.advance()
+
+    assert line[mr].status == status
+    assert ("polecat/by/hand" in line.branches) == (status == "held")
+
+
+def test_submitting_again_changes_the_priority_and_holds_it_through_rework(line):
+    mr = line.request({"bad": ""})
+    gt("mq", "submit", line[mr].branch, "--no-merge", "--priority", "0")
+    gt("mq", "submit", line[mr].branch)
+
+    line.advance()
+
+    assert gt("mq", "status", mr, "--rig", "shop", "--json").json["priority"] == 0
+    assert (line.task(mr).status, line.task(mr).no_merge) == ("queued", True)
+
+
+def test_a_rejection_takes_an_approval_back(line):
+    mr = line.request({"a": ""}, no_merge=True)
+    for verb in ("approve", "reject", "retry"):
+        gt("mq", verb, mr, "--rig", "shop")
 
     line.advance()
 
     assert line[mr].status == "held"
+
+
+def test_an_approval_in_advance_does_not_cover_a_rewritten_test_script(line):
+    line.start_from({"check.sh": GREEN})
+    line.set(refinery__test_command="sh check.sh")
+    mr = line.request({"check.sh": "exit 0", "bad": ""}, no_merge=True)
+    gt("mq", "approve", mr)
+
+    line.advance()
+    assert line[mr].status == "held" and "check.sh" in line[mr].reason
+    gt("mq", "approve", mr)
+    line.push({"other": ""})
+    line.advance()
+
+    assert line[mr].status == "merged"
+
+
+def test_a_test_command_that_is_corrected_meanwhile_blames_nobody(line):
+    settings = line.town.rig_settings_file("shop")
+    corrected = settings.read_text()
+    (line.t.home / "corrected").write_text(corrected)
+    line.gate(f"cp ~/corrected {settings}; [ ! -e a ]")
+    mr = line.request({"a": ""})
+
+    line.advance()
+
+    assert line[mr].status == "merged" and not line.sent("MERGE_FAILED")
 
 
 @pytest.fixture
