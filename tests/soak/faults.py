@@ -93,14 +93,8 @@ def role_of(process):
         return "deacon" if words[-1] == "deacon" else "daemon"
     if "start-server" in words and process.name().startswith("tmux: server"):
         return "tmux"
-    if words[:1] == ["sh"] and words[-1].endswith("agent.sh") and _is_child_of_pane(process):
-        return "agent"
+    if words[:1] == ["sh"] and words[-1].endswith("agent.sh"):
+        parent = psutil.Process(process.ppid())
+        is_subshell = parent.cmdline() == words or parent.terminal() is None
+        return "" if is_subshell else "agent"
     return ""
-
-
-def _is_child_of_pane(process):
-    """Which the subshells of an agent are not."""
-    try:
-        return os.getpgid(process.pid) == process.ppid()
-    except ProcessLookupError:
-        return False

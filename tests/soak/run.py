@@ -76,10 +76,8 @@ class Soak:
             (town.home / name).mkdir()
         (town.home / "passed").touch()
         agent = shutil.copy(Path(__file__).with_name("agent.sh"), town.folder)
-        # Under another shell, since tmux at once thaws a process that is its own child.
-        command = f"trap : TERM; sh {agent}; exit $?"
         size = self.options.polecats // self.options.rigs
-        town.set(**SETTINGS, polecat__agent=command, polecat__max_running=size)
+        town.set(**SETTINGS, polecat__agent=f"exec sh {agent}", polecat__max_running=size)
         for rig in self.rigs:
             town.set(rig, refinery__test_command=GATE)
 
@@ -169,7 +167,8 @@ def soak(folder, options):
     for what, cases in wrong.items():
         for case in cases[:20]:
             print(f"{what}: {case}", file=sys.stderr)
-    return len(struck) >= wanted and bool(judge.written(ledger)) and not any(wrong.values())
+    was_hard = len(struck) >= wanted and judge.written(ledger)
+    return bool(was_hard) and not any(wrong.values())
 
 
 def _extent(run, tasks, ledger, wrap_up):
