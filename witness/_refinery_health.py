@@ -21,6 +21,9 @@ from gastown._store.tables.rigs import Rig, Wish
 from gastown._town import Town
 from polecat._requests import open_requests, progress_of
 
+_LEAST_SILENCE, _LEAST_SILENCE_AT_START = 2.0, 15.0
+"""However short the settings: a Refinery that is replaced as it starts never gets to work."""
+
 
 class Action(StrEnum):
     NUDGE = "nudged"
@@ -58,7 +61,8 @@ class Judgement:
 
 def longest_silence(settings: Settings) -> float:
     """For a Refinery with work. Shorter than the Deacon's patience, so the nudge comes first."""
-    return min(settings.witness.stall_threshold, 2 * settings.refinery.patrol_interval)
+    by_settings = min(settings.witness.stall_threshold, 2 * settings.refinery.patrol_interval)
+    return max(_LEAST_SILENCE, by_settings)
 
 
 def judge(
@@ -76,9 +80,10 @@ def judge(
     silent, still = seen_since(past.heard_at), seen_since(past.moved_at)
     to_silence = longest_silence(settings) - silent
     to_overrun = signs.step_limit + settings.witness.stall_threshold - still
-    if min(to_silence, to_overrun) > 0:
+    to_start = _LEAST_SILENCE_AT_START - silent if signs.pid and not signs.patrols else 0.0
+    if (to_stuck := max(min(to_silence, to_overrun), to_start)) > 0:
         well = replace(past, nudged_at=None, escalated=False)
-        return Judgement(well, again_in=min(to_silence, to_overrun))
+        return Judgement(well, again_in=to_stuck)
     reason = f"its queue has not moved for {roughly(still)}"
     if to_silence <= 0:
         reason = f"it has not patrolled for {roughly(silent)}" if signs.pid else "it is not running"
@@ -106,7 +111,8 @@ def check_refinery(town: Town, rig: Rig, turn: Turn) -> float | None:
     judgement = None
     if has_work and row.wish == Wish.UP and not rig.frozen:
         process = daemon.process(town)
-        signs = Signs(process and process.pid, row.patrols, progress.steps, progress.limit)
+        patrols = row.patrols if process and process.pid == row.pid else 0
+        signs = Signs(process and process.pid, patrols, progress.steps, progress.limit)
         past = Memory(**progress.watch) if progress.watch else None
         judgement = judge(signs, past, turn.settings, turn.watch.tick(), turn.watch.seen_since)
     if progress.watch != (asdict(judgement.memory) if judgement else {}):
@@ -123,7 +129,9 @@ def _act(town: Town, daemon: Daemon, judgement: Judgement | None) -> None:
             return
         record(db, f"refinery_{judgement.action}", judgement.reason, rig=daemon.rig)
         if judgement.action == Action.ESCALATE:
-            body = compose({"Pid": judgement.memory.pid}, f"It was nudged, and {judgement.reason}.")
+            # With no Pid, the Deacon would take it to mean whichever Refinery runs by then.
+            fields = {"Pid": judgement.memory.pid or "none"}
+            body = compose(fields, f"It was nudged, and {judgement.reason}.")
             send(db, DEACON, f"UNRESPONSIVE {daemon.address}", body, priority=1)
     if judgement.action == Action.NUDGE:
         wake(town, daemon.address, PATROL_NOW)

@@ -1,7 +1,8 @@
 import pytest
 
+from gastown._daemon.identity import Daemon
 from gastown._settings.schema import Settings
-from witness._refinery_health import Action, Signs, judge
+from witness._refinery_health import Action, Judgement, Memory, Signs, _act, judge
 
 MINUTE = 60
 
@@ -47,3 +48,21 @@ def test_a_successor_starts_with_a_clean_slate():
 
 def test_time_that_nobody_watched_does_not_count():
     assert watch(100, lambda _: Signs(1, 4, 7, 0), asleep=range(2, 95)) == {}
+
+
+@pytest.mark.parametrize(("patrols", "nudged_at"), [(0, 15), (1, 2)])
+def test_the_shortest_settings_leave_it_time_to_start_and_to_patrol(patrols, nudged_at):
+    settings = Settings.model_validate({"refinery": {"patrol_interval": "100ms"}})
+    signs, past = Signs(1, patrols, 0, 0), Memory(1, patrols, 0, 0, 0)
+
+    actions = [judge(signs, past, settings, now, lambda _, s=now: s).action for now in range(20)]
+
+    assert actions.index(Action.NUDGE) == nudged_at
+
+
+def test_the_escalation_of_a_dead_refinery_cannot_be_taken_for_its_successor(town):
+    judgement = Judgement(Memory(None, 0, 0, 0, 0), Action.ESCALATE, "it is not running")
+
+    _act(town.town, Daemon("refinery", "shop"), judgement)
+
+    assert "Pid: none" in town.mail("deacon")[0]["body"]
