@@ -30,6 +30,10 @@ def new_lines(before: Record, screen: Screen) -> tuple[bool, tuple[int, ...]]:
         [line for row in _rows(text, screen.width) if (line := plain(row))]
         for text in (before.screen, screen.text)
     )
+    # An echo may have joined the row of a spinner that has not yet been drawn again below it.
+    cut_short, tag, _ = before.screen.rpartition(_TAG)
+    if tag and (line := plain(cut_short.rpartition("\n")[2])) and line not in old:
+        old.append(line)
     fresh = set(new) - set(old)
     if not fresh:
         return False, before.wordings
