@@ -1,7 +1,7 @@
 """Keeps each rig's daemons alive and patrolling."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import partial
 
@@ -48,8 +48,10 @@ def patience(interval: float, missed_patrols: int, has_patrolled: bool) -> float
 class _Pulse:
     process: ProcessId
     patrols: int
-    since: float
-    """When this Deacon first saw that count. A predecessor's heartbeat is never consulted."""
+    allowed: float
+    """A daemon cannot be late by a schedule that it did not have yet."""
+    since: float = field(compare=False)
+    """When this Deacon first saw it so. A predecessor's heartbeat is never consulted."""
 
 
 class Supervisor:
@@ -88,12 +90,12 @@ class Supervisor:
     ) -> float | None:
         """Returns the seconds until it would count as frozen."""
         patrols = row.patrols if row and row.pid == process.pid else 0
-        pulse = self._pulses.get(daemon)
-        if not pulse or (pulse.process, pulse.patrols) != (process, patrols):
-            pulse = self._pulses[daemon] = _Pulse(process, patrols, time.monotonic())
         settings, _ = last_good_settings(self._town, daemon.rig)
         allowed = patience(daemon.interval(settings), settings.deacon.missed_patrols, patrols > 0)
-        silent = turn.watch.seen_since(pulse.since)
+        pulse = _Pulse(process, patrols, allowed, time.monotonic())
+        if pulse != self._pulses.get(daemon):
+            self._pulses[daemon] = pulse
+        silent = turn.watch.seen_since(self._pulses[daemon].since)
         if silent < allowed and daemon not in self.accused:
             return allowed - silent
         frozen = f"it finished no patrol in {roughly(silent)}"

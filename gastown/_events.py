@@ -1,6 +1,8 @@
 """Every action is stored as an event, with its reason."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from gastown._mail.post import this_sender
 from gastown._store.session import Db
@@ -16,6 +18,17 @@ def act_as(address: str) -> None:
     """Sign this process's events and mail with a daemon's address."""
     global _daemon_address
     _daemon_address = address
+
+
+@contextmanager
+def standing_in_for(address: str) -> Iterator[None]:
+    """Sign as that daemon, while a command does its work."""
+    global _daemon_address
+    before, _daemon_address = _daemon_address, address
+    try:
+        yield
+    finally:
+        _daemon_address = before
 
 
 def acting_as() -> str:

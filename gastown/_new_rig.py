@@ -1,5 +1,6 @@
 """Adds a rig: all of it, or nothing."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -104,7 +105,7 @@ def _in_the_way(folder: Path) -> bool:
 
 def _locate(source: str) -> tuple[str, bool]:
     """The address to fetch from, and whether it is a checkout."""
-    path = Path(source.removeprefix("file://")).expanduser()
+    path = Path(os.path.expanduser(source.removeprefix("file://")))
     if source and path.is_dir():
         bare = try_git(path, "rev-parse", "--is-bare-repository").text == "true"
         inside = path.resolve().parent if path.name == ".git" else path
@@ -118,7 +119,8 @@ def _locate(source: str) -> tuple[str, bool]:
             f"cannot add a rig from '{source}': it is no folder and no git URL",
             "Give the path of a checkout, or the URL that you would clone.",
         )
-    if re.match(r"https?://[^/@]*:[^/@]*@", source):
+    # A token is often given in the user's place, and no user's name is that long.
+    if re.match(r"https?://(?:[^/@]*:[^/@]*|\w{36,})@", source):
         raise GtError(
             "cannot add a rig from a URL with a password in it: it would be shown and stored",
             "Leave the password to a git credential helper.",

@@ -51,7 +51,7 @@ def finish(town: Town, polecat: Polecat, status: Exit, note: str = "") -> MergeR
     """Push, queue a request, and record `completed` last. The caller holds the lock."""
     polecat = reread(town, polecat)
     if polecat.phase == Phase.COMPLETED:
-        return _finished_before(town, polecat)
+        return _finished_before(town, polecat, status)
     _check_running(polecat)
     request = _push(town, polecat) if status == Exit.COMPLETED else None
     with writing(town) as db:
@@ -92,7 +92,12 @@ def _check_running(polecat: Polecat) -> None:
         raise GtError(f"cannot finish: {polecat.address} is {polecat.phase}", "Stop working.")
 
 
-def _finished_before(town: Town, polecat: Polecat) -> MergeRequest | None:
+def _finished_before(town: Town, polecat: Polecat, status: Exit) -> MergeRequest | None:
+    if status == Exit.COMPLETED and polecat.exit != status:
+        raise GtError(
+            f"cannot finish again: {polecat.address} has finished as {polecat.exit}",
+            f"Its work will be salvaged, and `gt task retry {polecat.task_id}` carries on from it.",
+        )
     with reading(town) as db:
         request = request_from(db, polecat)
     if request and request.commit != git(sandbox_of(town, polecat), "rev-parse", "HEAD"):

@@ -10,7 +10,7 @@ from gastown._errors import GtError, NoAnswer
 from gastown._events import record
 from gastown._files import locked
 from gastown._mail.office import send
-from gastown._mail.post import Sender
+from gastown._mail.post import MAYOR, Sender
 from gastown._settings.schema import Settings
 from gastown._store.session import Db, reading, writing
 from gastown._store.tables.polecats import Nudge, Phase, Polecat
@@ -71,9 +71,18 @@ def waiting_since(db: Db) -> dict[str, float]:
 
 
 def nudge_now(
-    town: Town, polecat: Polecat, text: str, sender: Sender, settings: Settings
+    town: Town,
+    polecat: Polecat,
+    text: str,
+    sender: Sender,
+    settings: Settings,
+    *,
+    to_all: bool = False,
 ) -> Delivery:
-    """Deliver it, or leave it to the Witness (`QUEUED`) if now would do harm."""
+    """Deliver it, or leave it to the Witness (`QUEUED`) if now would do harm.
+
+    From the Mayor it answers a request for help, unless it goes `to_all`.
+    """
     if not text.strip():
         raise GtError("cannot nudge with no text", "Give it as an argument, with -m or --stdin.")
     if len(text.encode()) > LONGEST_NUDGE:
@@ -87,7 +96,7 @@ def nudge_now(
         )
     with writing(town) as db:
         nudge = queue_nudge(db, polecat, text, sender)
-        if sender.author == Author.PERSON:
+        if sender.address == MAYOR and not to_all:
             db.need(Polecat, polecat.id).waiting_for = ""
     deliver_nudges(town, polecat, settings, own=nudge.id)
     with writing(town) as db:

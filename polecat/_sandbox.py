@@ -89,7 +89,7 @@ def _copy_files(
 
 def _matches(rig: Rig, source: Path, pattern: str) -> list[tuple[Path, str]]:
     """Each file with its name in the worktree. One from outside `source` goes to the top."""
-    given = Path(pattern).expanduser()
+    given = Path(os.path.expanduser(pattern))
     if given.is_absolute():
         inside = given.is_relative_to(source) and ".." not in given.parts
         name = str(given.relative_to(source)) if inside else given.name
@@ -98,6 +98,11 @@ def _matches(rig: Rig, source: Path, pattern: str) -> list[tuple[Path, str]]:
         raise GtError(
             f"cannot copy '{pattern}': it would leave the worktree",
             "In polecat.copy_files, give a path inside the project or an absolute one.",
+        )
+    if any("**" in part and part != "**" for part in given.parts):
+        raise GtError(
+            f"cannot copy '{pattern}': ** must stand alone between slashes",
+            "In polecat.copy_files, write it like **/.env.",
         )
     ours = {".git"} if rig.local else {".repo.git", "polecats", "refinery", "witness", "rig.toml"}
     found = [(match, match.relative_to(source)) for match in sorted(source.glob(str(given)))]

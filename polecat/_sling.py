@@ -18,6 +18,8 @@ from gastown._text import one_line
 from gastown._town import Town, check_name
 from polecat._claim import wanted_names
 from polecat._dispatch import Spawned, dispatch
+from polecat._fate import Fate
+from polecat._nuke import nuke
 from polecat._roster import polecat_named, polecat_on
 from polecat._start_point import choose_base, persons_checkout, what_is_missing
 from polecat._task_files import task_file, write_task_files
@@ -111,8 +113,12 @@ def sling_again(
         raise GtError(f"cannot change where {task.id} starts from", "Sling it as a new task.")
     with reading(town) as db:
         refuse_parked(db.need(Rig, task.rig))
+        last = polecat_on(db, task.id)
     agent = choose_agent(order.agent or task.agent, settings, os.environ)
     name = order.name and check_name(order.name, "polecat").lower()
+    if last and last.exit and not last.held and task.status == TaskStatus.BLOCKED:
+        # Its salvage must be on record before the task can start from it, or without it.
+        nuke(town, last, Fate.FINISHED, f"it finished as {last.exit}")
 
     def queue(db: Db) -> Task:
         nonlocal task

@@ -22,7 +22,8 @@ from polecat._landed import landed_by_hand
 from polecat._launch import Launch, end_agent_processes, launch, plan_launch
 from polecat._nudges import deliver_nudges, queue_nudge
 from polecat._removal import condemn, remove_polecat
-from polecat._roster import holding
+from polecat._roster import holding, sandbox_of
+from polecat._sandbox import services_of
 from polecat._task_files import task_environment
 from witness._assess import after
 from witness._cases import Case
@@ -98,7 +99,7 @@ def _act(town: Town, case: Case, settings: Settings) -> float | None:
     elif action in _REMOVALS:
         remove_polecat(town, polecat, fate, verdict.reason)
     elif action == Action.END_AGENT:
-        end_agent_processes(polecat, case.pane)
+        end_agent_processes(polecat, case.pane, spare=services_of(sandbox_of(town, polecat)))
     return 0.0
 
 

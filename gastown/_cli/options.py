@@ -1,7 +1,9 @@
 """Arguments that several commands share."""
 
+import re
 from collections.abc import Callable
 from functools import wraps
+from itertools import pairwise
 from typing import Any
 
 import click
@@ -10,10 +12,33 @@ from gastown._errors import GtError
 from gastown._text import checked, read_stdin
 
 _Command = Callable[..., Any]
+_SENTENCE = r"-(?!-\w+=)\S*\s"
 
 rig_option = click.option("--rig", "rig_name", metavar="RIG", help="The rig.")
 dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would be done, and stop.")
 stdin_option = click.option("--stdin", is_flag=True, help="Read the text from standard input.")
+
+
+class TakesSentences(click.Command):
+    """Left alone, click would find its own -m and -h inside "- mind the hooks"."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        options = [param for param in self.params if isinstance(param, click.Option)]
+        take_values = {name for option in options if not option.is_flag for name in option.opts}
+        # No real argument can hold a NUL, so one can hide the dash until click has done.
+        hidden = [
+            f"\0{arg}" if re.match(_SENTENCE, arg) and before not in take_values else arg
+            for before, arg in pairwise(["", *args])
+        ]
+        rest = super().parse_args(ctx, hidden)
+        ctx.params = {name: _unhidden(value) for name, value in ctx.params.items()}
+        return rest
+
+
+def _unhidden(value: object) -> object:
+    if isinstance(value, tuple):
+        return tuple(map(_unhidden, value))
+    return value[1:] if isinstance(value, str) and value.startswith("\0-") else value
 
 
 def rig_argument(command: _Command) -> _Command:

@@ -143,6 +143,8 @@ def explain(error: Exception) -> str:
         )
     if isinstance(cause, sqlite3.Error):
         return f"cannot use the town's database: {cause}\n`gt doctor` checks it and the disk."
+    if isinstance(cause, UnicodeEncodeError):
+        return f"cannot use {cause.object[:60]!r}: it is not valid UTF-8\nGive it as UTF-8."
     if isinstance(error, OSError):
         return f"{error}\nCheck that path, its permissions and the free disk space."
     return f"unexpected {type(error).__name__}: {error}\nGT_DEBUG=1 shows where it came from."

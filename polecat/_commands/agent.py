@@ -80,7 +80,9 @@ def done(status: str, message: str, as_json: bool) -> None:
         else:
             text = f"Recorded as {status}. The work will be salvaged, and the Mayor has been told."
         value = {"issue": polecat.task_id, "exit": status, "mr": request and request.id}
-        report(as_json, value | {"branch": polecat.branch}, f"{text} This session will now end.")
+        release = f"It is held, so nothing follows until `gt polecat release {polecat.address}`."
+        text += f" {release if polecat.held else 'This session will now end.'}"
+        report(as_json, value | {"branch": polecat.branch}, text)
     finally:
         # Cleanup ends the polecat's processes, so one of those keeps the lock until it exits.
         if SPAWN_MARKER not in os.environ:

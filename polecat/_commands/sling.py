@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from gastown._cli.options import one_rig_name, one_text, rig_option, stdin_option
+from gastown._cli.options import TakesSentences, one_rig_name, one_text, rig_option, stdin_option
 from gastown._cli.output import json_option, print_json, say, warn
 from gastown._daemon.control import boot
 from gastown._errors import GtError
@@ -22,7 +22,7 @@ agent_option = click.option("--agent", default="", help="An agent's name, or any
 no_boot_option = click.option("--no-boot", is_flag=True, help="Do not start the daemons.")
 
 
-@click.command()
+@click.command(cls=TakesSentences)
 @click.argument("words", nargs=-1, metavar="TEXT|TASK_ID [RIG]")
 @rig_option
 @click.option("--file", type=click.Path(path_type=Path), help="Read the task from a file.")

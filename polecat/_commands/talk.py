@@ -1,11 +1,8 @@
 """Commands that speak to an agent or look at its screen."""
 
-import re
-from itertools import pairwise
-
 import click
 
-from gastown._cli.options import one_text, rig_option, stdin_option
+from gastown._cli.options import TakesSentences, one_text, rig_option, stdin_option
 from gastown._cli.output import json_option, report, table
 from gastown._daemon.identity import Daemon, daemon_at
 from gastown._daemon.report import ping
@@ -30,18 +27,7 @@ _OUTCOMES = {
 }
 
 
-class _TakesSentences(click.Command):
-    """Left alone, click would find its own -m and -h inside "- mind the hooks"."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        for index, (before, arg) in enumerate(pairwise(["", *args])):
-            is_value = before in ("-m", "--message") or "--" in args
-            if re.match(r"-(?!-\w+=)\S*\s", arg) and not is_value:
-                return super().parse_args(ctx, [*args[:index], *args[index + 1 :], "--", arg])
-        return super().parse_args(ctx, args)
-
-
-@click.command(cls=_TakesSentences, context_settings={"ignore_unknown_options": True})
+@click.command(cls=TakesSentences, context_settings={"ignore_unknown_options": True})
 @click.argument("target")
 @click.argument("text", required=False)
 @_message_option
@@ -81,7 +67,7 @@ def nudge(
     return int(result == Delivery.UNCONFIRMED)
 
 
-@click.command(cls=_TakesSentences)
+@click.command(cls=TakesSentences)
 @click.argument("text", required=False)
 @_message_option
 @stdin_option
@@ -106,7 +92,7 @@ def broadcast(
 
     def attempt(polecat: Polecat) -> dict[str, str]:
         try:
-            return {"target": polecat.address, "result": _nudge(town, polecat, words)}
+            return {"target": polecat.address, "result": _nudge(town, polecat, words, to_all=True)}
         except GtError as error:
             return {"target": polecat.address, "result": "failed", "error": error.message}
 
@@ -149,8 +135,9 @@ def polecat_attach(polecat: str, rig_name: str | None) -> int:
     return min(1, attach(town, _pane(town, find_polecat(town, polecat, rig_name))))
 
 
-def _nudge(town: Town, polecat: Polecat, text: str) -> Delivery:
-    return nudge_now(town, polecat, text, this_sender(), last_good_settings(town, polecat.rig)[0])
+def _nudge(town: Town, polecat: Polecat, text: str, *, to_all: bool = False) -> Delivery:
+    settings, _ = last_good_settings(town, polecat.rig)
+    return nudge_now(town, polecat, text, this_sender(), settings, to_all=to_all)
 
 
 def _pane(town: Town, polecat: Polecat) -> Pane:

@@ -65,6 +65,18 @@ def test_a_blocked_task_is_retried_from_its_salvage_with_the_note(town, sandbox)
     assert town.alerts()[0].resolved_at
 
 
+def test_a_fresh_retry_before_the_cleanup_starts_at_once_and_without_the_old_work(town, sandbox):
+    write(sandbox, {"half.txt": "1"})
+    task = gt("done", "--status", "DEFERRED", "--json", cwd=sandbox).json["issue"]
+    commit(sandbox, {})
+    assert "finished as DEFERRED" in gt("done", cwd=sandbox, expect=1).err
+
+    again = gt("task", "retry", task, "--fresh", "--no-boot", "--json").json
+
+    assert again["status"] == "running" and not (Path(again["clone_path"]) / "half.txt").exists()
+    assert len(gt("salvage", "list", "--json").json) == 1
+
+
 def test_nuke_refuses_unsaved_work_and_force_salvages_it(town, sandbox):
     write(sandbox, {"half.txt": "1"})
     assert "--force" in gt("polecat", "nuke", "ash", expect=1).err

@@ -177,3 +177,15 @@ def test_a_service_from_the_set_up_outlives_a_restart_but_not_the_sandbox(town):
     until(lambda: (town.home / "ticks").stat().st_size > ticks)
     gt("polecat", "nuke", "ash")
     assert not running.is_alive() and (town.home / "down").exists()
+
+
+def test_a_task_may_be_a_markdown_list(town):
+    text = "- fix the list\n- and the help"
+    slung = gt("sling", text, "shop", "--agent", IDLE, "--no-boot", "--json").json
+    assert town.task(slung["issue"]).text == text
+
+
+def test_a_bad_pattern_in_copy_files_is_named_and_leaves_nothing(town):
+    town.set(polecat__copy_files="**.env")
+    assert "**.env" in gt("sling", "x", "--agent", IDLE, "--no-boot", expect=1).err
+    assert_nothing_was_left(town)

@@ -51,12 +51,26 @@ def test_help_by_mail_is_judged_and_only_the_mayor_ends_the_wait(town):
     gt("mail", "send", "shop/witness", "-s", "🆘 help", "-m", body, env=inside(town, "ash"))
     town.patrol()
     gt("mail", "send", "shop/ash", "-s", "Hello", env={"GT_RIG": "shop", "GT_POLECAT": "elm"})
+    gt("broadcast", "main has moved")
 
     assert town.patrol()["ash"].state == "waiting"
     (asked,) = town.mail()
     assert (asked["subject"], asked["priority"]) == ("HELP: the build crashed", 1)
     gt("mail", "reply", asked["id"], "-m", "Try again.")
     assert town.patrol()["ash"].state == "working"
+
+
+def test_an_answer_is_refused_once_the_asker_has_gone_and_never_reaches_a_namesake(town):
+    task = town.sling(LISTENER, "--name", "ash")["issue"]
+    gt("escalate", "Drop the table?", env=inside(town, "ash"))
+    gt("witness", "patrol")
+    (asked,) = town.mail()
+    assert asked["from"] == "shop/witness"
+    gt("polecat", "nuke", "ash")
+    town.sling(LISTENER, "--name", "ash")
+
+    assert f"gt task retry {task}" in gt("mail", "reply", asked["id"], "Yes", expect=1).err
+    assert town.mail("shop/ash") == []
 
 
 def test_outside_a_polecat_it_goes_straight_to_the_mayor(town):

@@ -8,6 +8,7 @@ from gastown._daemon.commands import daemon_commands
 from gastown._daemon.identity import Daemon
 from gastown._daemon.report import health
 from gastown._errors import GtError
+from gastown._events import standing_in_for
 from gastown._rigs import choose_rig
 from gastown._settings.load import load_settings
 from gastown._store.session import reading
@@ -50,7 +51,9 @@ def witness_patrol(rig_name: str | None, dry_run: bool, as_json: bool) -> None:
     town = find_town()
     rig = choose_rig(town, rig_name).name
     failures: list[GtError] = []
-    cases = patrol_by_hand(town, rig, load_settings(town, rig), dry_run=dry_run, failures=failures)
+    settings = load_settings(town, rig)
+    with standing_in_for(Daemon("witness", rig).address):
+        cases = patrol_by_hand(town, rig, settings, dry_run=dry_run, failures=failures)
     report_cases(town, cases, as_json, "No polecats.")
     if failures:
         raise GtError("\n".join(failure.message for failure in failures), failures[0].hint)
