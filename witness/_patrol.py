@@ -13,7 +13,7 @@ from gastown._store.session import reading, writing
 from gastown._town import Town
 from polecat._nudges import waiting_since
 from witness._act import act, deliver
-from witness._cases import Case, Watched, at_most, look_closer, open_cases
+from witness._cases import Case, Watched, at_most, current_cases, look_closer, open_cases
 from witness._mail import read_mail
 from witness._model import Action, Concern
 from witness._remember import remember, resolve_cleared_concerns
@@ -88,12 +88,9 @@ def patrol_by_hand(
     failures: list[GtError] | None = None,
 ) -> list[Case]:
     """In this process, and to the end. With `failures`, an action that fails is added to it."""
-    watched = at_most(settings.witness.patrol_interval + 1)
     if dry_run:
-        return [
-            look_closer(town, case, settings) if case.verdict.needs_files else case
-            for case in open_cases(town, rig, settings, watched)
-        ]
+        return list(current_cases(town, rig, settings))
+    watched = at_most(settings.witness.patrol_interval + 1)
     patrol = Patrol(town, rig, settings)
     jobs: list[Future[float | None]] = []
     with ThreadPoolExecutor(16) as pool:

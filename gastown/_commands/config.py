@@ -8,6 +8,7 @@ from gastown._cli.options import rig_option
 from gastown._cli.output import json_option, report, say, table, warn
 from gastown._events import record
 from gastown._install import install_town
+from gastown._mail.post import DEACON
 from gastown._rigs import all_rigs, rig_named
 from gastown._settings.edit import set_setting, unset_setting
 from gastown._settings.listing import list_settings
@@ -99,3 +100,4 @@ def _record_change(town: Town, rig: str | None, reason: str) -> None:
     """Without the value: a command in a setting may hold a key."""
     with writing(town) as db:
         record(db, "setting_changed", reason, rig=rig)
+        db.to_wake.add(DEACON)  # It times a rig's patrols, but watches only the town's file.

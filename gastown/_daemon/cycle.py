@@ -6,10 +6,12 @@ import resource
 import time
 from dataclasses import replace
 
+from sqlmodel import select
+
 from gastown._alerts import Fault, set_alert
 from gastown._clock import Watch, back_off
 from gastown._daemon.control import daemon_record
-from gastown._daemon.identity import Daemon
+from gastown._daemon.identity import DEACON, Daemon
 from gastown._daemon.revive import STABLE_AFTER, note_stable
 from gastown._daemon.work import Plan, Turn, Work, Workers, soonest
 from gastown._errors import GtError
@@ -48,6 +50,9 @@ class Cycler:
             db.add(row)
             reason = f"{self._daemon.title} started"
             record(db, "daemon_started", reason, rig=self._daemon.rig, pid=row.pid)
+            # Whoever is to restart it learns of its exit only once they have seen its process.
+            witnesses = (f"{rig}/witness" for rig in db.exec(select(Rig.name)))
+            db.to_wake.update([DEACON.address] if self._daemon.rig else witnesses)
         return True
 
     def run(self, scheduled: bool) -> Plan | None:

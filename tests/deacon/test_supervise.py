@@ -1,20 +1,28 @@
-"""When the Deacon takes a daemon for frozen."""
+"""How daemons keep watch on each other."""
 
 import os
 import time
 from unittest import mock
 
+import pytest
+
 from deacon._supervise import Supervisor
-from gastown._daemon.identity import Daemon
+from gastown._daemon.control import set_wish
+from gastown._daemon.cycle import Cycler
+from gastown._daemon.identity import DEACON, Daemon
+from gastown._daemon.wake import NEWS, listen
 from gastown._daemon.work import Turn
 from gastown._processes import identify
 from gastown._settings.schema import Settings
+from gastown._store.session import writing
+from gastown._store.tables.rigs import Wish
+
+WITNESS = Daemon("witness", "shop")
 
 
 def test_a_shorter_patrol_interval_counts_only_from_when_it_is_set(town):
-    witness = Daemon("witness", "shop")
-    witness.lock_file(town.town).parent.mkdir(exist_ok=True)
-    witness.lock_file(town.town).write_text(str(identify(os.getpid())))
+    WITNESS.lock_file(town.town).parent.mkdir(exist_ok=True)
+    WITNESS.lock_file(town.town).write_text(str(identify(os.getpid())))
     supervisor = Supervisor(town.town)
 
     def is_replaced_after(seconds):
@@ -27,3 +35,12 @@ def test_a_shorter_patrol_interval_counts_only_from_when_it_is_set(town):
     town.set(witness__patrol_interval="1s")
     assert not is_replaced_after(200)
     assert is_replaced_after(30)
+
+
+@pytest.mark.parametrize(("new", "watcher"), [(WITNESS, DEACON), (DEACON, WITNESS)])
+def test_a_new_daemon_wakes_the_one_that_watches_for_its_exit(town, new, watcher):
+    with writing(town.town) as db:
+        set_wish(db, [new], Wish.UP)
+    with open(listen(town.town, watcher.address), "rb", buffering=0) as channel:
+        assert Cycler(town.town, new, *[mock.Mock()] * 3).register()
+        assert channel.read(1) == NEWS

@@ -11,13 +11,14 @@ from tests.support.waiting import until
 
 
 def test_stale_needs_no_daemon_and_cleanup_salvages(town):
-    town.set(witness__stall_threshold="2s")
+    town.set(witness__stall_threshold="2s", witness__patrol_interval="100ms")
     town.sling(f"echo started; echo 1 > half.txt; {IDLE}", "--name", "quiet")
     town.sling("while :; do date +%N > f; sleep 0.2; done", "--name", "busy")
 
     [stale] = until(lambda: gt("polecat", "stale", "--json").json)
 
     assert (stale["name"], stale["state"], stale["next_action"]) == ("quiet", "stalled", "nudge")
+    assert gt("witness", "patrol", "--dry-run", "--json").json[1]["state"] == "stalled"
     status = gt("polecat", "status", "quiet").out
     assert "past stall_threshold (2s)" in status and "Witness is not running" in status
     assert gt("peek", "quiet").out == "started\n"

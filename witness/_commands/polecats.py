@@ -51,14 +51,19 @@ def polecat_stale(rig_name: str | None, cleanup: bool, dry_run: bool, as_json: b
     town = find_town()
     stale = [c for c in _cases(town, rigs_in_view(town, rig_name)) if c.verdict.state in STALE]
     report_cases(town, stale, as_json, "No polecat is stale.")
-    if cleanup and stale:
-        for case in () if dry_run else stale:
-            nuke(
-                town, case.polecat, Fate.UNFINISHED, f"{case.verdict.state}: {case.verdict.reason}"
-            )
-        warn(
-            f"{'Would nuke' if dry_run else 'Salvaged and nuked'} {plural(len(stale), 'polecat')}."
-        )
+    if not (cleanup and stale):
+        return
+    failures = []
+    for case in () if dry_run else stale:
+        reason = f"{case.verdict.state}: {case.verdict.reason}"
+        try:
+            nuke(town, case.polecat, Fate.UNFINISHED, reason)
+        except GtError as error:  # One that cannot be removed does not keep the others.
+            failures.append(error)
+    count = plural(len(stale) - len(failures), "polecat")
+    warn(f"{'Would nuke' if dry_run else 'Salvaged and nuked'} {count}.")
+    if failures:
+        raise GtError("\n".join(failure.message for failure in failures), failures[0].hint)
 
 
 @click.command()
