@@ -47,7 +47,7 @@ def fetch_target(town: Town, rig: Rig, env: Mapping[str, str] | None = None) -> 
     Threads that ask at once share a fetch, but only one that began after they asked.
     """
     repo, asked_at = town.repo(rig.name), time.monotonic()
-    with locked(repo / "gt-target.lock", wait=NETWORK_TIMEOUT, what="the rig's target"):
+    with locked(repo / "gt-fetching", wait=NETWORK_TIMEOUT, what="the rig's target"):
         began_at, commit = _latest_fetch.get((repo, rig.branch), (asked_at, ""))
         if began_at <= asked_at:
             began_at = time.monotonic()

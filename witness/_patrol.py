@@ -17,6 +17,7 @@ from witness._cases import Case, Watched, at_most, current_cases, look_closer, o
 from witness._mail import read_mail
 from witness._model import Action, Concern
 from witness._remember import remember, resolve_cleared_concerns
+from witness._swarms import count_down, report_stranded
 
 _QUICKEST_RETRY, _SLOWEST_RETRY = 1.0, 30.0
 
@@ -100,6 +101,9 @@ def patrol_by_hand(
             failures.append(error)
         else:
             job.result()
+    if not settings.witness.observe_only:
+        report_stranded(town, rig)
+        count_down(town, rig)
     return list(patrol.cases.values())
 
 

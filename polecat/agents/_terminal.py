@@ -36,6 +36,8 @@ _OPEN_QUESTION = re.compile(
     r"(?i)(?:\?(?: ?[\[(].*[\])])?[ :›»]*|^\? .*"
     r"|^(?:please )?(?:enter|type|choose|select|user ?name|login)\b.*:)$"
 )
+_INVITATION = re.compile(r"(?i)\bwhat(?:.s)? (?:next|now|else)\b|\bcan I help\b|\banything else\b")
+"""A chat's own prompt, which takes any message."""
 _LIST_TO_PICK_FROM = re.compile(
     r"(?:\?.*|:)\n(?:"
     r"(?:  \S.*\n)*[❯›▶] \S.*\n(?:  \S.*\n)+|(?:  \S.*\n)+[❯›▶] \S.*\n"
@@ -87,7 +89,8 @@ def dialog_on(screen: str, pane: Pane) -> str:
 def _awaits_answer(pane: Pane, screen: str, last_row: str) -> bool:
     """A question that is merely printed ends its line. One that is asked leaves a space to fill."""
     at_cursor = screen.split("\n")[pane.cursor_y : pane.cursor_y + 1] == [last_row]
-    return at_cursor and pane.cursor_x > len(last_row) and bool(_OPEN_QUESTION.search(last_row))
+    asks = bool(_OPEN_QUESTION.search(last_row)) and not _INVITATION.search(last_row)
+    return at_cursor and pane.cursor_x > len(last_row) and asks
 
 
 def has_draft(pane: Pane, screen: str) -> bool:

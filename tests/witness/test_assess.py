@@ -8,6 +8,7 @@ from gastown._settings.schema import Settings
 from polecat.agents._protocol import Activity, Reading
 from witness._assess import after, assess
 from witness._model import Action, Observation, Policy, Record, Screen, State
+from witness._screen import new_lines
 
 MINUTE = 60.0
 EPOCH = 1_800_000_000.0
@@ -263,3 +264,9 @@ def test_a_full_context_is_asked_once_to_hand_off():
 def test_the_end_of_tmux_is_resumed_and_is_no_death():
     verdict = Watched().look(5, alive=False, lost_server="12 boot:34", restarts=2)
     assert (verdict.state, verdict.action) == (State.WAITING, Action.RESUME)
+
+
+def test_a_slow_spinner_drawn_again_below_an_echo_is_no_new_line():
+    before = "| Thinking 150s[gt] Are you stuck?\n"
+    assert not new_lines(Record(screen=before), Screen(before + "| Thinking 152s"))[0]
+    assert new_lines(Record(screen=before), Screen(before + "Compiling"))[0]

@@ -97,6 +97,17 @@ def test_the_mayor_hears_once_what_merged_is_held_and_failed(town):
         assert f"{heading}: 1\n" in mail["body"] and f"{heading}:\n  {task_id}" in mail["body"]
 
 
+def test_a_patrol_with_no_daemon_counts_a_swarm_down(town):
+    made = create("Release", A).json
+    become(town, made["tasks"][0]["id"], "merged")
+
+    gt("witness", "patrol", "--dry-run")
+    assert not town.mail()
+    gt("witness", "patrol")
+
+    assert [mail["subject"] for mail in town.mail()] == [f"SWARM_COMPLETE: {made['id']}"]
+
+
 def test_a_swarm_start_written_by_hand_is_tracked(town):
     ids = [town.sling()["issue"]]
     for body in (f"swarm-id: Mine\nBEADS: {ids[0].upper()}, gt-none",) * 2 + ("Total: 3",):
