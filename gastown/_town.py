@@ -58,7 +58,7 @@ class Town(NamedTuple):
 
 
 def town_at(path: Path) -> Town:
-    root = Path(os.path.realpath(path.expanduser()))
+    root = Path(os.path.realpath(os.path.expanduser(path)))
     if (root / "mayor" / "town.json").exists():
         raise GtError(
             f"cannot use {root}: it is a Go Gas Town, whose layout is not ours",

@@ -74,7 +74,7 @@ def _help(db: Db, letter: Letter, message: Message) -> None:
     done = (
         f"Sorted as {category}, and passed to the Mayor as {post.mail_id(passed_on)} ({severity})"
     )
-    record(db, "help", f"{topic}. {done}", polecat, rig=letter.recipient.partition("/")[0])
+    record(db, "help", f"{topic} ({done})", polecat, rig=letter.recipient.partition("/")[0])
     if polecat and waits:
         polecat.waiting_for = f"{topic} (`gt mail reply {post.mail_id(passed_on)}`)"
     if waits or polecat is None:

@@ -43,12 +43,7 @@ def mail_send(
       gt mail send shop/ash -s "API change" -m "Use /v2 from now on."
     """
     body = one_text("the message", message, stdin=stdin)
-    send_and_report(address, subject, body, 0 if urgent else priority, reply_to, as_json)
-
-
-def send_and_report(
-    address: str, subject: str, body: str, priority: int, reply_to: str | None, as_json: bool
-) -> None:
+    priority = 0 if urgent else priority
     town, sender = find_town(), post.this_sender()
     with transaction(town, write=True) as db:
         answered = post.find_letter(db, reply_to).id if reply_to else None

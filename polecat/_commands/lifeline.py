@@ -3,7 +3,7 @@
 import click
 
 from gastown._alerts import PRIORITY_OF_SEVERITY
-from gastown._cli.options import one_text, stdin_option
+from gastown._cli.options import TakesSentences, one_text, stdin_option
 from gastown._cli.output import json_option, report
 from gastown._errors import GtError
 from gastown._mail import post
@@ -19,7 +19,7 @@ from polecat._outside import leave_to_outside
 from polecat._roster import polecat_here, this_polecat
 
 
-@click.command()
+@click.command(cls=TakesSentences)
 @click.argument("note", required=False)
 @click.option("-m", "--message", metavar="NOTE", help="What is done and what is next.")
 @stdin_option
@@ -39,7 +39,7 @@ def handoff(note: str | None, message: str | None, stdin: bool, as_json: bool) -
     leave_to_outside(town, polecat)
 
 
-@click.command()
+@click.command(cls=TakesSentences)
 @click.argument("text", required=False)
 @click.option("-m", "--message", help="What you need, and what you tried.")
 @click.option(

@@ -74,7 +74,7 @@ def salvage_restore(salvage_id: str, folder: Path, as_json: bool) -> None:
       gt salvage restore sv-4qzt8bn ~/recovered
     """
     town = find_town()
-    salvage, folder = find_salvage(town, salvage_id), folder.expanduser().absolute()
+    salvage, folder = find_salvage(town, salvage_id), folder.absolute()
     restore(salvage_store(town, salvage.rig), salvage.id, folder)
     text = f"Restored {salvage.id} to {folder}."
     with writing(town) as db:

@@ -161,6 +161,9 @@ def test_a_task_past_the_cap_waits_and_a_name_is_given_once(town):
         assert "is taken" in gt("sling", "x", "--agent", IDLE, "--name", name, expect=1).err
     statuses = [task["status"] for task in gt("task", "list", "--json").json]
     assert statuses == ["running", "queued"]
+    gt("polecat", "nuke", "ash")
+    gt("witness", "patrol")
+    assert list(town.polecats()) == ["elm"]
 
 
 def test_a_service_from_the_set_up_outlives_a_restart_but_not_the_sandbox(town):

@@ -3,7 +3,7 @@
 import click
 
 from gastown._cli.options import dry_run_option, rig_argument
-from gastown._cli.output import fields, json_option, report
+from gastown._cli.output import fields, json_option, report, warn
 from gastown._daemon.commands import daemon_commands
 from gastown._daemon.identity import Daemon
 from gastown._daemon.report import health
@@ -11,8 +11,10 @@ from gastown._errors import GtError
 from gastown._events import standing_in_for
 from gastown._rigs import choose_rig
 from gastown._settings.load import load_settings
+from gastown._settings.schema import Settings
 from gastown._store.session import reading
 from gastown._town import Town, find_town
+from polecat._dispatch import dispatch
 from polecat._roster import live_polecats
 from witness._commands.polecats import report_cases
 from witness._patrol import patrol_by_hand
@@ -54,9 +56,20 @@ def witness_patrol(rig_name: str | None, dry_run: bool, as_json: bool) -> None:
     settings = load_settings(town, rig)
     with standing_in_for(Daemon("witness", rig).address):
         cases = patrol_by_hand(town, rig, settings, dry_run=dry_run, failures=failures)
+        if not (dry_run or settings.witness.observe_only):
+            failures += _start_waiting_tasks(town, rig, settings)
     report_cases(town, cases, as_json, "No polecats.")
     if failures:
         raise GtError("\n".join(failure.message for failure in failures), failures[0].hint)
+
+
+def _start_waiting_tasks(town: Town, rig: str, settings: Settings) -> list[GtError]:
+    try:
+        while spawned := dispatch(town, rig, settings):
+            warn(f"Started {spawned.polecat.task_id} as {spawned.polecat.address}.")
+    except GtError as error:
+        return [error]
+    return []
 
 
 def witness_facts(town: Town, rig: str) -> list[tuple[str, object]]:

@@ -62,7 +62,7 @@ def _turns(given: Sequence[str], transcript: str | None) -> Sequence[str]:
     from polecat.agents._turns import read_turns, transcript_of_caller
 
     if transcript:
-        return persons_turns(read_turns(Path(transcript).expanduser()), given)
+        return persons_turns(read_turns(Path(os.path.expanduser(transcript))), given)
     conversation = []
     with suppress(GtError):
         own = transcript_of_caller(os.environ)

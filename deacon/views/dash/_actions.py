@@ -2,9 +2,7 @@
 
 from gastown._daemon.control import boot
 from gastown._daemon.identity import Daemon
-from gastown._mail import post
-from gastown._mail.office import send
-from gastown._mail.protocol import parse
+from gastown._mail import post, replies
 from gastown._rigs import rig_named
 from gastown._settings.load import last_good_settings, load_settings
 from gastown._store.session import writing
@@ -39,15 +37,7 @@ def nudge(town: Town, polecat: Polecat, text: str) -> str:
 
 def reply(town: Town, number: str, text: str) -> str:
     with writing(town) as db:
-        letter = post.find_letter(db.raw, number)
-        address = parse(letter.subject, letter.body).field("Reply-To") or letter.sender
-        subject = f"Re: {letter.subject.removeprefix('Re: ')}"
-        for box in post.resolve(db.raw, address):
-            sender = post.this_sender()
-            send(
-                db, box, subject, text, sender=sender, priority=letter.priority, reply_to=letter.id
-            )
-        post.mark_read(db.raw, [letter.id])
+        _, address = replies.reply(db, number, text)
     return f"Replied to {address}."
 
 
