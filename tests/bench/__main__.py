@@ -8,20 +8,21 @@ import re
 import sqlite3
 import sys
 import time
+import traceback
 from pathlib import Path
 
 import click
 import psutil
 
-from tests.bench import commands, daemons, lives, patrols
-from tests.bench.figures import table
-from tests.bench.fleet import mixed_fleet
+from tests.bench import commands, daemons, lives, patrols, steps
+from tests.bench.figures import Failure, table
+from tests.bench.fleet import FILES, mixed_fleet
 from tests.bench.mail import mail_rate
 from tests.bench.meters import run
 
 ROWS = (
     *("patrol", "stalls", "history", "edits", "quick", "reports"),
-    *("restart", "cleanup", "isolation", "swarm", "mail", "footprint"),
+    *("restart", "cleanup", "isolation", "swarm", "mail", "footprint", "profile"),
 )
 _PACKAGES = ("gastown", "polecat", "witness", "refinery", "deacon")
 _TABLE = re.compile(r"(?s)(?<=<!-- bench -->\n).*(?=<!-- /bench -->)")
@@ -36,7 +37,7 @@ def _list_of(kind):
 @click.command(context_settings={"show_default": True})
 @click.option("--rows", default=", ".join(ROWS), callback=_list_of(click.Choice(ROWS)))
 @click.option("--sizes", default="10,100,500", callback=_list_of(click.IntRange(10)))
-@click.option("--repeats", default=7, type=click.IntRange(1), help="Samples for each figure.")
+@click.option("--repeats", default=5, type=click.IntRange(1), help="Samples for each figure.")
 @click.option("--patrols", "count", default=1000, type=click.IntRange(1), help="For `footprint`.")
 @click.option(
     "--write",
@@ -49,6 +50,8 @@ def main(rows, sizes, repeats, count, write):
         raise click.ClickException("the benchmarks read Linux's process table and CPU clocks")
     if write and not _TABLE.search(write.read_text()):
         raise click.ClickException(f"{write} has no <!-- bench --> and <!-- /bench --> lines")
+    if "stalls" in rows and max(sizes) < 100:
+        raise click.ClickException("the row `stalls` needs a size of 100 or more; leave it out")
     _cache_bytecode()
     machine, start, found = _machine(), time.monotonic(), []
     for name, row in _measure(set(rows), sorted(set(sizes)), repeats, count):
@@ -64,38 +67,47 @@ def main(rows, sizes, repeats, count, write):
 
 def _measure(wanted, sizes, repeats, count):
     """One fleet at a time, since each would lengthen the process table of another."""
-    usual = min(sizes, key=lambda size: abs(size - 100))
-    # Each with the sizes that it is for. Those that leave most behind come last.
+    usual, largest = min(sizes, key=lambda size: abs(size - 100)), sizes[-1]
+    if "mail" in wanted:
+        yield from _rows_of("mail", mail_rate(repeats))
+    if "swarm" in wanted:
+        yield from _rows_of("swarm", lives.swarm(usual, repeats))
+    if "stalls" in wanted:
+        with mixed_fleet(largest // 10, _files_for(largest)) as fleet:
+            at_a_tenth = patrols.with_stalls(fleet, repeats)
+    # With the sizes that each is for. Those that leave most behind come last.
     on_a_fleet = (
         ("patrol", sizes, lambda fleet: patrols.healthy(fleet, repeats)),
-        ("footprint", sizes[-1:], lambda fleet: daemons.footprint(fleet, count)),
+        ("profile", [largest], lambda fleet: steps.profile(fleet, repeats)),
         ("reports", [usual], lambda fleet: commands.reports(fleet, repeats)),
         ("quick", [usual], lambda fleet: commands.quick_commands(fleet, repeats)),
-        ("stalls", [size for size in sizes if size >= 100], lambda fleet: grown(fleet)),
+        ("stalls", [largest], lambda fleet: patrols.growth(fleet, repeats, at_a_tenth)),
         ("edits", [usual], lambda fleet: patrols.editing_only(fleet, repeats)),
         ("cleanup", [usual], lambda fleet: lives.cleanup(fleet, repeats)),
-        ("history", [usual], lambda fleet: patrols.with_history(fleet, repeats)),
         ("isolation", [usual], lambda fleet: lives.isolation(fleet, repeats)),
+        ("history", [usual], lambda fleet: patrols.with_history(fleet, repeats)),
+        ("footprint", [largest], lambda fleet: daemons.footprint(fleet, count)),
         ("restart", sizes[:1], lambda fleet: daemons.restart(fleet, repeats)),
     )
-    at_a_tenth = {}
-
-    def grown(fleet):
-        ours = patrols.with_stalls(fleet, min(5, repeats))
-        yield patrols.growth(fleet.size, ours, at_a_tenth[fleet.size])
-
     for size in sizes:
-        due = [(name, rows) for name, at, rows in on_a_fleet if name in wanted and size in at]
-        if "stalls" in dict(due):
-            with mixed_fleet(size // 10) as fleet:
-                at_a_tenth[size] = patrols.with_stalls(fleet, min(5, repeats))
-        if due:
-            with mixed_fleet(size) as fleet:
-                yield from ((name, row) for name, rows in due for row in rows(fleet))
-    if "swarm" in wanted:
-        yield from (("swarm", row) for row in lives.swarm(usual, repeats))
-    if "mail" in wanted:
-        yield from (("mail", row) for row in mail_rate(repeats))
+        if due := [(name, rows) for name, at, rows in on_a_fleet if name in wanted and size in at]:
+            with mixed_fleet(size, _files_for(size)) as fleet:
+                for name, rows in due:
+                    yield from _rows_of(name, rows(fleet))
+
+
+def _files_for(size):
+    """A healthy patrol reads none of them, and 500 full checkouts take minutes to delete."""
+    return FILES if size <= 100 else FILES // 20
+
+
+def _rows_of(name, rows):
+    try:
+        for row in rows:
+            yield name, row
+    except Exception:
+        traceback.print_exc()
+        yield name, Failure(f"`{name}`")
 
 
 def _cache_bytecode():

@@ -23,7 +23,7 @@ def quick_commands(fleet, repeats):
         "`gt mail check`": _gt("mail", "check"),
         "The hook signal": lambda: run(*SIGNAL, state_dir, stdin=json.dumps(event).encode()),
     }
-    yield from _compared(commands, "click, sqlite3", Goal("at most", 1.6), 3 * repeats)
+    yield from _compared(commands, "click, sqlite3", Goal("at most", 1.6), 4 * repeats)
     assert signals(state_dir)["busy"], "the hook ignored its event"
 
 

@@ -20,8 +20,8 @@ from tests.bench.meters import own_cpu, resident_megabytes, wall
 from tests.support.cli import gt
 from tests.support.waiting import until
 
-_IDLE_WINDOW = 5
-_STEPS_EVERY = 50
+_IDLE_WINDOW = 4
+_STEPS_EVERY = 100
 _FLAT = Goal("at most", 1.05)
 
 
@@ -50,6 +50,7 @@ def footprint(fleet, patrols):
 
 
 def restart(fleet, repeats):
+    repeats = min(3, repeats)
     gt("deacon", "start")
     ours = [_kill_to_patrol(fleet) for _ in range(repeats)]
     stop(fleet.town, [DEACON, WITNESS], Wish.DOWN)

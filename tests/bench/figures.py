@@ -74,6 +74,17 @@ class Row:
         return self.what, str(self.ours), against, ratio, goal, verdict
 
 
+@dataclass(frozen=True)
+class Failure:
+    """Stands in the table for a measurement that broke."""
+
+    what: str
+    missed = True
+
+    def cells(self):
+        return self.what, "could not be measured", "", "", "", "**missed**"
+
+
 def table(rows):
     lines = [("What", "gt", "Baseline", "Ratio", "Goal", ""), ("---",) * 6]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines + [r.cells() for r in rows])

@@ -31,8 +31,8 @@ SCRIPT = Path(__file__).resolve().with_name("agent.sh")
 SCREEN, COMMIT, TRANSCRIPT = f"exec {SCRIPT} screen", f"exec {SCRIPT} commit", "claude"
 STEP, EDIT, FINISH, GIVE_UP = signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM, signal.SIGVTALRM
 STALL_THRESHOLD = 3600
+FILES = 200
 
-_FILES = {f"src/part{n // 20}/file{n}.py": f"value = {n}\n" * 100 for n in range(200)}
 _SETTINGS = {
     # Patrols come when they are asked for, and stalls when a clock is moved on.
     "witness.patrol_interval": "1h",
@@ -48,13 +48,13 @@ _QUIET = 0.05
 
 
 @contextmanager
-def empty_fleet():
+def empty_fleet(files=FILES):
     """In a folder, HOME and tmux server of its own. No daemon runs yet."""
     folder = Path(tempfile.mkdtemp(prefix="gt-bench-", dir="/tmp")).resolve()
     env = private_environment(folder) | {"GT_TOWN_ROOT": str(folder / "town")}
     try:
         with chdir(folder), mock.patch.dict(os.environ, env, clear=True):
-            yield Fleet(folder)
+            yield Fleet(folder, files)
     finally:
         end_processes_of(folder / "home")
         close_databases()
@@ -62,9 +62,9 @@ def empty_fleet():
 
 
 @contextmanager
-def mixed_fleet(size):
+def mixed_fleet(size, files=FILES):
     """A third each shows its progress on the screen, by commits and in a transcript."""
-    with empty_fleet() as fleet:
+    with empty_fleet(files) as fleet:
         gt("witness", "start")
         for place, agent in enumerate((SCREEN, COMMIT, TRANSCRIPT)):
             fleet.grow(len(range(place, size, 3)), agent)
@@ -73,10 +73,11 @@ def mixed_fleet(size):
 
 
 class Fleet:
-    def __init__(self, folder):
+    def __init__(self, folder, files):
         self.folder, self.town = folder, Town(folder / "town")
+        tree = {f"src/part{n // 20}/file{n}.py": f"value = {n}\n" * 100 for n in range(files)}
         gt("install")
-        gt("rig", "add", RIG, make_remote(folder / "origin.git", _FILES))
+        gt("rig", "add", RIG, make_remote(folder / "origin.git", tree))
         for key, value in _SETTINGS.items():
             set_setting(self.town, None, key, value)
         self.repo = self.town.repo(RIG)

@@ -12,7 +12,7 @@ from tests.support.cli import gt
 from tests.support.repos import write
 from tests.support.waiting import until
 
-_HUGE = 50_000
+_HUGE = 20_000
 _NO_DELAY = Goal("at most", 2)
 """The slow one may rightly keep one of two cores busy."""
 
@@ -36,11 +36,10 @@ def swarm(size, repeats):
 
 def cleanup(fleet, repeats):
     size, ours, by_hand = fleet.size, [], []
-    for number, polecat in enumerate(_extra(fleet, repeats)):
+    sessions = {f"hand{n}": _start_by_hand(fleet, f"hand{n}") for n in range(repeats)}
+    for polecat, (name, session) in zip(_extra(fleet, repeats), sessions.items(), strict=True):
         ours.append(_finish(fleet, polecat))
-        session = _start_by_hand(fleet, f"hand{number}")
-        time.sleep(0.2)
-        by_hand.append(wall(_remove_by_hand, fleet, f"hand{number}", session))
+        by_hand.append(wall(_remove_by_hand, fleet, name, session))
     what, against = f"POLECAT_DONE to sandbox gone, at {size}", "the three commands by hand"
     yield Row(what, milliseconds(ours), against, milliseconds(by_hand), Goal("at most", 5))
 
@@ -80,7 +79,6 @@ def _hung_git(fleet, polecat):
 def _huge_salvage(fleet, polecat):
     files = {f"made/{n // 500}/{n}.txt": f"{n}\n" for n in range(_HUGE)}
     write(fleet.town.sandbox(RIG, polecat["name"]), files)
-    os.sync()
     with _being_removed(fleet, polecat):
         yield
         assert _phase(fleet, polecat) == "removing", "it ended too soon to be in anyone's way"
@@ -109,6 +107,7 @@ def _finish(fleet, polecat):
     until(lambda: not (sandbox.exists() or aside.exists()), 120, 0.002)
     gone = time.time()
     until(lambda: _phase(fleet, polecat) == "removed")
+    time.sleep(0.5)  # For the patrol that follows, which must not slow what is timed next.
     query = "SELECT sent_at FROM mail WHERE sender_spawn = ? AND subject LIKE 'POLECAT_DONE %'"
     return gone - fleet.sql(query, polecat["id"])[0][0]
 

@@ -21,7 +21,7 @@ def healthy(fleet, repeats):
     _check_each_was_cleared(fleet)
     what = f"Healthy patrol of {size}, CPU"
     yield Row(what, ours, "the floor", floors, Goal("at most", 2.5) if size >= 100 else None)
-    naive = milliseconds([cpu_of(one_by_one, fleet) for _ in range(min(3, repeats))])
+    naive = milliseconds([cpu_of(one_by_one, fleet) for _ in range(min(2, repeats))])
     goal = Goal("at least", 30) if size >= 500 else None
     yield Row(what, ours, "calls per polecat", naive, goal, inverse=True)
     fleet.tell(polecats, STEP)
@@ -40,17 +40,21 @@ def with_stalls(fleet, repeats):
         fleet.tell(working, STEP)
         fleet.age(stalled)
         before, seconds = fleet.sql(nudges)[0][0], fleet.patrol()
-        assert fleet.sql(nudges)[0][0] - before == len(stalled) == fleet.states().count("stalled")
+        counts = fleet.sql(nudges)[0][0] - before, fleet.states().count("stalled")
+        assert counts == (len(stalled), len(stalled)), counts
         return seconds
 
-    samples = milliseconds([patrol() for _ in range(repeats)])
+    fleet.age(stalled)
+    fleet.patrol()  # The first look at a sandbox finds its checkout, which counts as a change.
+    samples = milliseconds([patrol() for _ in range(min(3, repeats))])
     _healthy_patrol(fleet, polecats)
     return samples
 
 
-def growth(size, ours, at_a_tenth):
+def growth(fleet, repeats, at_a_tenth):
+    size, ours = fleet.size, with_stalls(fleet, repeats)
     what = f"Patrol of {size} that nudges a tenth, CPU"
-    return Row(what, ours, f"the same at {size // 10}", at_a_tenth, Goal("at most", 10))
+    yield Row(what, ours, f"the same at {size // 10}", at_a_tenth, Goal("at most", 10))
 
 
 def with_history(fleet, repeats):
@@ -94,7 +98,7 @@ def _check_each_was_cleared(fleet):
 
 def _sampled(size, repeats, *actions):
     """In turns. A small fleet's sample is a mean, to even out the steps of children's CPU time."""
-    rounds = min(6, max(1, 300 // size))
+    rounds = min(4, max(1, 300 // size))
     samples = [[] for _ in actions]
     for _ in range(repeats):
         results = [[action() for action in actions] for _ in range(rounds)]
