@@ -7,7 +7,7 @@ import sys
 import time
 from contextlib import closing, redirect_stdout
 
-from gastown._commands.mail import send_and_report
+from gastown._commands.mail import mail_send
 from gastown._store.session import close_databases
 from tests.bench.figures import Goal, Row, Samples
 from tests.bench.fleet import WITNESS, empty_fleet
@@ -36,7 +36,7 @@ def mail_rate(repeats):
 
 def _send_by_gt(database, subject):
     """All that `gt mail send` does once it has started."""
-    send_and_report(WITNESS.address, subject, _BODY, 2, None, False)
+    mail_send.callback(WITNESS.address, subject, _BODY, False, 2, False, None, False)
 
 
 def _send_by_sqlite(database, subject):
