@@ -9,7 +9,6 @@ from gastown._clock import poll
 from gastown._errors import GtError, NoAnswer
 from gastown._events import record
 from gastown._files import write_atomically
-from gastown._git import describe_commit
 from gastown._mail.office import send
 from gastown._mail.protocol import compose
 from gastown._processes import wait_for_end
@@ -39,7 +38,7 @@ _START_GRACE = 0.5
 class Spawned:
     polecat: Polecat
     start: str
-    """The commit that it starts from, with its subject."""
+    """The commit that it starts from."""
     warnings: list[str]
 
 
@@ -104,7 +103,7 @@ def _spawn(town: Town, rig: Rig, claimed: Claim, settings: Settings) -> Spawned:
     with writing(town) as db:
         body = compose({"Issue": task.id, "Session": polecat.address})
         send(db, f"{rig.name}/witness", f"POLECAT_STARTED {polecat.name}", body)
-    return Spawned(polecat, describe_commit(repo, start), warnings)
+    return Spawned(polecat, start, warnings)
 
 
 def _prepare(

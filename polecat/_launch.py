@@ -50,7 +50,8 @@ def launch(town: Town, polecat: Polecat, settings: Settings) -> Polecat:
     """See a planned launch through, ending what is left of the last one. Safe to repeat."""
     from gastown._tmux.sessions import ensure_server, start_session
 
-    pid = next((pane.pid for pane in ensure_server(town) if pane.tag == polecat.launch_tag), None)
+    panes = ensure_server(town, polecat.launch_tag)
+    pid = next((pane.pid for pane in panes if pane.tag == polecat.launch_tag), None)
     last_screen = ""
     if pid is None:
         if polecat.launches > 1:
@@ -69,7 +70,7 @@ def launch(town: Town, polecat: Polecat, settings: Settings) -> Polecat:
 
 def stop_agent(town: Town, polecat: Polecat, spare: Marker | None = None) -> str:
     """End all of its processes and its session. Returns what was last on its screen."""
-    panes = [pane for pane in list_panes(town) or [] if pane.tag.startswith(f"{polecat.id}.")]
+    panes = list_panes(town, f"{polecat.id}.") or []
     screen = capture_history(town, panes[0], _LAST_SCREEN_LINES) if panes else ""
     end_agent_processes(polecat, panes[0] if panes else None, spare)
     for pane in panes:

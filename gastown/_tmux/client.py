@@ -12,7 +12,7 @@ from gastown._errors import GtError, NoAnswer
 from gastown._files import private_dir
 from gastown._processes import ProcessId, recorded_process
 from gastown._run import Result, run
-from gastown._tmux.pane import PANE_FORMAT, Pane, parse_pane
+from gastown._tmux.pane import PANE_FORMAT, TAG_PREFIX, Pane, parse_pane
 from gastown._town import Town
 
 _TIMEOUT = 10.0
@@ -52,14 +52,18 @@ def tmux(town: Town, *args: str, stdin: str | None = None, may_start: bool = Fal
     return run(argv, cwd=town.root, env=minimal(), stdin=stdin, timeout=_TIMEOUT)
 
 
-def list_panes(town: Town) -> list[Pane] | None:
-    """Every pane, or None if no server runs. Raises NoAnswer if that cannot be told."""
-    result = tmux(town, "list-panes", "-a", "-F", PANE_FORMAT)
+def list_panes(town: Town, tagged: str = "") -> list[Pane] | None:
+    """Every pane, or None if no server runs. Raises NoAnswer if that cannot be told.
+
+    With `tagged`, only those whose tag starts so, which costs far less in a large fleet.
+    """
+    only = ["-f", f"#{{m:*{TAG_PREFIX}{tagged}*,#{{pane_start_command}}}}"] if tagged else []
+    result = tmux(town, "list-panes", "-a", *only, "-F", PANE_FORMAT)
     if result.ok:
         panes = [pane for line in result.text.split("\n") if (pane := parse_pane(line))]
         if result.text and not panes:
             raise NoAnswer("tmux lists its panes in a form that cannot be read")
-        return panes
+        return [pane for pane in panes if pane.tag.startswith(tagged)]
     if _NO_SERVER.search(result.stderr):
         if server := server_process(town):
             server.signal(signal.SIGUSR1)  # It makes its socket again, should that be gone.

@@ -66,15 +66,15 @@ class _Server(libtmux.Server):
         return _Reply(self._town, [cmd, *aim, *map(str, args)])
 
 
-def ensure_server(town: Town) -> list[Pane]:
-    """Start the server if none runs, and return its panes."""
+def ensure_server(town: Town, tagged: str = "") -> list[Pane]:
+    """Start the server if none runs, and return its panes, as `list_panes` does."""
     with locked(town.lock_file("tmux"), wait=60, what="the tmux server"):
         prepare_socket_dir(town)
         try:
-            panes = list_panes(town)
+            panes = list_panes(town, tagged)
         except NoAnswer:
             time.sleep(0.5)  # It may be on its way out, or making its socket again.
-            panes = list_panes(town)
+            panes = list_panes(town, tagged)
         if panes is None or not server_process(town):
             options = town.state / "tmux.conf"
             options.write_text(_SERVER_OPTIONS)

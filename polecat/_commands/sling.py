@@ -9,6 +9,7 @@ from gastown._cli.options import TakesSentences, one_rig_name, one_text, rig_opt
 from gastown._cli.output import json_option, print_json, say, warn
 from gastown._daemon.control import boot
 from gastown._errors import GtError
+from gastown._git import describe_commit
 from gastown._settings.load import load_settings
 from gastown._store.session import reading
 from gastown._text import read_saved
@@ -90,7 +91,8 @@ def boot_and_report(town: Town, slung: Slung, no_boot: bool, as_json: bool) -> N
         )
         return
     if slung.spawned and polecat:
-        say(f"Slung {task.id} to {polecat.address}, starting from {slung.spawned.start}")
+        start = describe_commit(town.repo(polecat.rig), slung.spawned.start)
+        say(f"Slung {task.id} to {polecat.address}, starting from {start}")
         say(f"Look in with `gt peek {polecat.name}` or `gt status`.")
     else:
         wait = f"{task.after} has merged" if task.after else "there is room"

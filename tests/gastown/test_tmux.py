@@ -39,6 +39,16 @@ def test_ending_a_session_spares_one_whose_name_starts_the_same(town):
     assert [pane.id for pane in client.list_panes(town)] == [longer.id]
 
 
+def test_a_pane_is_found_by_its_tag_even_in_a_renamed_session(town):
+    first, second = start(town, "a", "cat"), start(town, "b", "cat")
+    assert [pane.id for pane in client.list_panes(town, "b")] == [second.id]
+    assert client.list_panes(town, "c") == []
+    assert client.find_pane(town, "a", "a").id == first.id
+    client.tmux(town, "rename-session", "-t", first.session_id, "mine")
+    assert client.find_pane(town, "a", "a").id == first.id
+    assert client.find_pane(town, "b", "c") is None
+
+
 def test_one_capture_carries_on_past_a_missing_pane(town):
     gone, there = start(town, "a", "cat"), start(town, "b", "echo hello; cat")
     sessions.end_session(town, gone)
