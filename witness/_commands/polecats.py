@@ -14,8 +14,6 @@ from gastown._settings.load import last_good_settings
 from gastown._store.tables.rigs import Rig
 from gastown._text import one_line, plural
 from gastown._town import Town, find_town
-from polecat._fate import Fate
-from polecat._nuke import nuke
 from polecat._roster import find_polecat, sandbox_of
 from witness._cases import Case, current_cases, look_closer
 from witness._model import STALE
@@ -53,6 +51,10 @@ def polecat_stale(rig_name: str | None, cleanup: bool, dry_run: bool, as_json: b
     report_cases(town, stale, as_json, "No polecat is stale.")
     if not (cleanup and stale):
         return
+    # Only here, since all of salvage comes with them.
+    from polecat._fate import Fate
+    from polecat._nuke import nuke
+
     failures = []
     for case in () if dry_run else stale:
         reason = f"{case.verdict.state}: {case.verdict.reason}"
