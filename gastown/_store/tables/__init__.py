@@ -2,6 +2,11 @@
 
 import secrets
 
+from sqlmodel import SQLModel
+
+# Rows are never validated, and building validators for the tables would slow every command.
+SQLModel.model_config["defer_build"] = True
+
 # No pairs that look alike, and no vowels to spell words with.
 _ID_LETTERS = "bcdfghjkmnpqrstvwxz23456789"
 
