@@ -182,7 +182,7 @@ def end_processes(
 ) -> None:
     """End a whole tree: TERM, then KILL, until a fresh sweep finds none of it."""
     found = find_processes(marker, [root] if root else [], spare)
-    for process in found:
+    for process in _parents_first(found):
         process.signal(signal.SIGTERM)
         process.signal(signal.SIGCONT)  # A stopped process acts on TERM only once it runs.
     deadline = time.monotonic() + grace + 10
@@ -192,9 +192,14 @@ def end_processes(
         if found and time.monotonic() > deadline:
             pids = ", ".join(str(process.pid) for process in sorted(found))
             raise GtError(f"cannot end process {pids}: it outlives SIGKILL", "End it by hand.")
-        for process in found:
+        for process in _parents_first(found):
             process.signal(signal.SIGKILL)
         grace = 0.5
+
+
+def _parents_first(processes: Iterable[ProcessId]) -> list[ProcessId]:
+    """A script that outlived its running command, even for an instant, would start the next."""
+    return sorted(processes, key=lambda found: (float(found.started.rpartition(":")[2]), found.pid))
 
 
 def wait_for_end(processes: Collection[ProcessId], timeout: float, step: float = 0.005) -> bool:

@@ -37,3 +37,9 @@ def test_a_watch_counts_only_the_time_that_it_was_awake_for():
 def test_back_off_doubles_up_to_its_ceiling():
     waits = [back_off(failures, first=2, ceiling=10) for failures in (0, 1, 2, 3, 4, 10**6)]
     assert waits == [0, 2, 4, 8, 10, 10]
+
+
+def test_a_script_that_is_ended_does_not_go_on_to_its_next_line(tmp):
+    script = "for n in $(seq 30); do (sleep 1000; : > went-on) & done; wait"
+    assert run_command(script, cwd=tmp, timeout=1).timed_out
+    assert not (tmp / "went-on").exists()
