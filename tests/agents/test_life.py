@@ -132,7 +132,11 @@ def test_a_nuke_leaves_no_process(crew, model, tmp):
     crew.sling()
 
     def sleepers():
-        return [p for p in agent_processes(tmp) if p.name() == "sleep" and "987" in p.cmdline()[1]]
+        try:
+            commands = [" ".join(process.cmdline()) for process in agent_processes(tmp)]
+        except psutil.NoSuchProcess:  # One of the CLI's own short-lived children.
+            return []
+        return [command for command in commands if command.startswith("sleep 987")]
 
     crew.until(lambda: len(sleepers()) == 2)
     running = [*agent_processes(tmp), *psutil.Process(crew.status()["pid"]).children(True)]
