@@ -147,8 +147,9 @@ class Fleet:
     def age(self, polecats):
         """Move their clocks past the stall threshold, as if they had been watched that long."""
         self.sql(
-            "UPDATE watch SET memory = json_set(memory, '$.clock', json_extract(memory, '$.clock')"
-            " + ?) WHERE spawn_id IN (SELECT value FROM json_each(?))",
+            "UPDATE watch SET version = version + 1,"
+            " memory = json_set(memory, '$.clock', json_extract(memory, '$.clock') + ?)"
+            " WHERE spawn_id IN (SELECT value FROM json_each(?))",
             STALL_THRESHOLD + 1,
             json.dumps([polecat["id"] for polecat in polecats]),
         )
@@ -158,13 +159,19 @@ class Fleet:
         wake(self.town, WITNESS.address, PATROL_NOW)
         until(lambda: self.heartbeat()["patrols"] > before, step=0.01)
 
-    def patrol(self):
-        """The CPU seconds of one patrol and of all that it sets off, in the Witness and in tmux."""
+    def patrol(self, linger=0):
+        """The CPU seconds of one patrol and of all that it sets off, in the Witness and in tmux.
+
+        It is over once no other has followed for `linger` seconds.
+        """
         pids = self.witness_pid, self.tmux_pid
         witness = psutil.Process(self.witness_pid)
         start = cpu(*pids)
         self.ask_for_patrol()
-        self._await_quiet(witness.pid, lambda: not self._has_jobs(witness))
+        counted = None
+        while counted != (counted := self.heartbeat()["patrols"]):
+            time.sleep(linger)
+            self._await_quiet(witness.pid, lambda: not self._has_jobs(witness))
         return cpu(*pids) - start
 
     def _has_jobs(self, witness):

@@ -11,6 +11,8 @@ from tests.bench.history import multiply_history
 
 _NO_GROWTH = Goal("at most", 1.2)
 """Allows for the spread between two runs of the same thing."""
+_AFTER_JOBS = 1.5
+"""A patrol that found a job still running is repeated a second after its end."""
 
 
 def healthy(fleet, repeats):
@@ -38,14 +40,16 @@ def with_stalls(fleet, repeats):
 
     def patrol():
         fleet.tell(working, STEP)
+        before = fleet.sql(nudges)[0][0]
         fleet.age(stalled)
-        before, seconds = fleet.sql(nudges)[0][0], fleet.patrol()
+        seconds = fleet.patrol(_AFTER_JOBS)
         counts = fleet.sql(nudges)[0][0] - before, fleet.states().count("stalled")
         assert counts == (len(stalled), len(stalled)), counts
         return seconds
 
     fleet.age(stalled)
-    fleet.patrol()  # The first look at a sandbox finds its checkout, which counts as a change.
+    # The first look at a sandbox finds its checkout, which counts as a change.
+    fleet.patrol(_AFTER_JOBS)
     samples = milliseconds([patrol() for _ in range(min(3, repeats))])
     _healthy_patrol(fleet, polecats)
     return samples
