@@ -4,6 +4,7 @@ import os
 from enum import StrEnum
 from pathlib import Path
 
+from gastown._daemon.wake import PATROL_NOW, wake
 from gastown._environment import SPAWN_MARKER
 from gastown._errors import GtError
 from gastown._events import record
@@ -72,6 +73,8 @@ def finish(town: Town, polecat: Polecat, status: Exit, note: str = "") -> MergeR
             compose({**fields, "Branch": polecat.branch}, note),
             sender=Sender(polecat.address, this_sender().author, polecat.id),
         )
+    # Ordinary news may wait a second while the Witness has another polecat's job running.
+    wake(town, f"{polecat.rig}/witness", PATROL_NOW)
     return request
 
 
