@@ -18,7 +18,7 @@ demo: setup
 
 # Most tests wait on tmux or a daemon, so more workers than cores pay off.
 test: setup
-	$(BIN)/pytest -q -n 4 --dist worksteal
+	$(BIN)/pytest -q -n 4 --maxschedchunk 2
 
 lint: setup
 	$(BIN)/ruff check .

@@ -50,3 +50,11 @@ def town(tmp):
         text = errors.read_text()
         if "Traceback" in text:
             print(errors.name, text[text.index("Traceback") :][:4000])
+
+
+def pytest_collection_modifyitems(items):
+    """Start the long tests first, or a run ends with one worker going through them alone."""
+    long = [item for item in items if item.path.name in ("test_kill_steps.py", "test_demo.py")]
+    for place, item in enumerate(long):
+        items.remove(item)
+        items.insert(2 * place, item)  # Each worker is handed two tests at a time.
