@@ -15,7 +15,8 @@ from gastown._environment import SPAWN_MARKER, python_module
 from gastown._errors import GtError
 from gastown._events import record
 from gastown._files import locked
-from gastown._processes import ProcessId, Sweep, identify
+from gastown._process_table import Sweep, marked
+from gastown._processes import ProcessId, identify
 from gastown._store.session import Db, reading, writing
 from gastown._store.tables.polecats import Phase, Polecat, WatchRecord
 from gastown._store.tables.rigs import Rig
@@ -104,10 +105,10 @@ def _processes(town: Town, rigs: Sequence[Rig], polecats: Sequence[Polecat]) -> 
     """Those of the agents and of the queue's test runs, each parent before its children."""
     sweep, spawns = Sweep(), {polecat.id for polecat in polecats}
     panes = {found.pid for p in polecats if (found := process_of(p)) and found.is_alive()}
-    roots = [*panes, *(pid for pid, spawn in sweep.marked(SPAWN_MARKER).items() if spawn in spawns)]
+    roots = [*panes, *(pid for pid, spawn in marked(SPAWN_MARKER).items() if spawn in spawns)]
     markers = {Brake(town, rig.name).marker for rig in rigs}
     for variable in {variable for variable, _ in markers}:
-        roots += [pid for pid, run in sweep.marked(variable).items() if (variable, run) in markers]
+        roots += [pid for pid, run in marked(variable).items() if (variable, run) in markers]
     tree = sweep.tree(roots)
     # A pane's own process only waits. Stop it, and tmux continues its whole group.
     spared = {os.getpid(), *panes, *sweep.tree(filter(_is_finishing, tree))}

@@ -1,27 +1,19 @@
-"""The one owner of the process table. A process is ours by identity or marker, never by name."""
+"""Finds and ends our processes. A process is ours by identity or marker, never by name."""
 
 import os
 import signal
 import sys
 import time
-from collections import defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import psutil
 
 from gastown._clock import boot_id, poll
 from gastown._errors import GtError
-
-Marker = tuple[str, str]
-"""An environment variable and its value, which every child inherits."""
-
-# What `psutil.Process` wraps. The wrapper checks a pid's identity at each step, and so reads the
-# table five times over. A sweep signals nothing, and `ProcessId` makes that check for those who do.
-_PlatformProcess = psutil._psplatform.Process  # type: ignore[attr-defined]
+from gastown._process_table import Marker, Sweep, carrying
 
 
 class ProcessId(NamedTuple):
@@ -69,108 +61,19 @@ def recorded_process(file: Path) -> ProcessId | None:
     return process if process.is_alive() else None
 
 
-@dataclass(frozen=True)
-class TreeUsage:
-    cpu_seconds: float
-    """Includes children that have ended, or a shell that runs short commands would look idle."""
-    runnable: bool
-    memory_bytes: int | None
-    pids: Collection[int]
-
-
-class Sweep:
-    """One reading of the whole process table."""
-
-    def __init__(self) -> None:
-        self._children: dict[int, list[int]] = defaultdict(list)
-        self._processes: dict[int, Any] = {}
-        for pid in psutil.pids():
-            with suppress(psutil.Error):
-                process = _PlatformProcess(pid)
-                process.oneshot_enter()  # Its parent, status and CPU times come from one reading.
-                self._children[process.ppid()].append(pid)
-                self._processes[pid] = process
-
-    def tree(self, roots: Iterable[int]) -> set[int]:
-        found: set[int] = set()
-        pending = [pid for pid in roots if pid in self._processes]
-        while pending:
-            pid = pending.pop()
-            if pid not in found:
-                found.add(pid)
-                pending += self._children.get(pid, ())
-        return found
-
-    def is_running(self, pid: int) -> bool:
-        """psutil's own `is_running` is true of a defunct process too."""
-        with suppress(KeyError, psutil.Error):
-            return bool(self._processes[pid].status() != psutil.STATUS_ZOMBIE)
-        return False
-
-    def usage(self, root: int, *, memory: bool) -> TreeUsage:
-        cpu, runnable, resident = 0.0, False, 0
-        pids = self.tree([root])
-        for process in (self._processes[pid] for pid in pids):
-            with suppress(psutil.Error):
-                cpu += sum(process.cpu_times()[:4])
-                runnable |= process.status() == psutil.STATUS_RUNNING
-                resident += process.memory_info().rss if memory else 0
-        return TreeUsage(cpu, runnable, resident if memory else None, pids)
-
-    def marked(self, variable: str) -> dict[int, str]:
-        """The value of `variable` in each process that was started with it."""
-        values = {}
-        for pid, process in self._processes.items():
-            with suppress(psutil.Error, OSError):
-                if (value := process.environ().get(variable)) is not None:
-                    values[pid] = value
-        return values
-
-    def carrying(self, marker: Marker) -> list[int]:
-        return [pid for pid, value in self.marked(marker[0]).items() if value == marker[1]]
-
-    def in_session(self, leader: int) -> list[int]:
-        members = []
-        for pid in self._processes:
-            with suppress(OSError):
-                if os.getsid(pid) == leader:
-                    members.append(pid)
-        return members
-
-
-def open_files(pids: Iterable[int]) -> set[Path]:
-    paths: set[Path] = set()
-    for pid in pids:
-        with suppress(psutil.Error, OSError):
-            paths.update(Path(file.path) for file in psutil.Process(pid).open_files())
-    return paths
-
-
 def find_processes(
     marker: Marker, known: Iterable[ProcessId] = (), spare: Marker | None = None
 ) -> set[ProcessId]:
     """Those that carry the marker, those known and their sessions, and all their descendants."""
     alive = [process for process in known if process.is_alive()]
-    if not (alive or _may_be_carried(marker)):
+    roots = carrying(marker)
+    if not (alive or roots):  # Most commands leave nothing.
         return set()
     sweep = Sweep()
-    roots = sweep.carrying(marker)
     for process in alive:
         roots += [process.pid, *sweep.in_session(process.pid)]
-    spared = {os.getpid(), *(sweep.tree(sweep.carrying(spare)) if spare else ())}
+    spared = {os.getpid(), *(sweep.tree(carrying(spare)) if spare else ())}
     return {found for pid in sweep.tree(roots) - spared if (found := identify(pid))}
-
-
-def _may_be_carried(marker: Marker) -> bool:
-    """A quick look that spares most callers a whole sweep, since most commands leave nothing."""
-    if sys.platform != "linux":
-        return True
-    entry = os.fsencode("=".join(marker)) + b"\0"
-    for pid in filter(str.isdecimal, os.listdir("/proc")):
-        with suppress(OSError), open(f"/proc/{pid}/environ", "rb", buffering=0) as file:
-            if entry in file.read():
-                return True
-    return False
 
 
 def end_processes(

@@ -8,9 +8,9 @@ else:
 
     def replace(old, /, **changes):
         """Many times quicker, since it skips `__init__`. Not for a class with `__post_init__`."""
-        new = object.__new__(type(old))
-        fields = vars(new)
-        fields.update(vars(old), **changes)
-        if len(fields) != len(vars(old)):
+        fields = old.__dict__ | changes
+        if len(fields) != len(old.__dict__):
             raise TypeError(f"{type(old).__name__} has no {fields.keys() - vars(old).keys()}")
+        new = object.__new__(type(old))
+        object.__setattr__(new, "__dict__", fields)
         return new

@@ -10,7 +10,8 @@ from gastown._environment import SPAWN_MARKER, python_module
 from gastown._errors import GtError, NoAnswer
 from gastown._events import record
 from gastown._files import private_dir, write_atomically
-from gastown._processes import Marker, end_processes, identify
+from gastown._process_table import Marker
+from gastown._processes import end_processes, identify
 from gastown._settings.schema import Settings
 from gastown._store.session import Db, reading, writing
 from gastown._store.tables.polecats import Phase, Polecat, Task
@@ -62,9 +63,7 @@ def launch(town: Town, polecat: Polecat, settings: Settings) -> Polecat:
             if not isinstance(error, NoAnswer):
                 _record_launch(town, polecat, None, f"the agent cannot start: {error}", last_screen)
             raise
-        pid, _ = start_session(
-            town, polecat.address, ["/bin/sh", str(launcher)], polecat.launch_tag
-        )
+        pid = start_session(town, polecat.address, ["/bin/sh", str(launcher)], polecat.launch_tag)
     return _record_launch(town, polecat, pid, f"{polecat.pending} of {polecat.agent}", last_screen)
 
 

@@ -11,7 +11,8 @@ from sqlmodel import col, select
 from gastown._environment import SPAWN_MARKER
 from gastown._errors import GtError, did_you_mean
 from gastown._files import locked
-from gastown._processes import Marker, ProcessId
+from gastown._process_table import Marker
+from gastown._processes import ProcessId
 from gastown._rigs import rig_here, rig_named
 from gastown._store.session import Db, reading
 from gastown._store.tables.polecats import LIVE, Phase, Polecat

@@ -9,7 +9,8 @@ from pathlib import Path
 from gastown._durations import roughly
 from gastown._errors import GtError
 from gastown._git import try_git
-from gastown._processes import Marker, end_processes
+from gastown._process_table import Marker
+from gastown._processes import end_processes
 from gastown._repo import exclude
 from gastown._settings.schema import Settings
 from gastown._shell import JOB_MARKER, run_command

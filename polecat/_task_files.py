@@ -15,10 +15,11 @@ from sqlmodel import col, select
 from gastown._environment import minimal
 from gastown._files import private_dir, remove_tree, write_atomically
 from gastown._store.session import Db, reading, writing
-from gastown._store.tables.polecats import ENDED, Phase, Polecat, Task
+from gastown._store.tables.polecats import ENDED, Phase, Polecat, Task, TaskStatus
 from gastown._town import Town
 
 _ORPHAN_AGE = 3600.0
+_OPEN = select(Task.id).where(col(Task.status).in_(sorted(set(TaskStatus) - set(ENDED))))
 # These read what `exports` wrote. `shlex.split` would too, but goes a character at a time.
 _EXPORT = re.compile(r"""command export (\w+)=((?:'[^']*'|"'"|[^\s'"])*)\n""")
 _QUOTED = re.compile("'([^']*)'|\"(')\"")
@@ -73,6 +74,9 @@ def clear_ended_tasks(town: Town) -> None:
 
 
 def _spent(db: Db, names: list[str]) -> list[str]:
+    names = list(set(names).difference(db.connection().scalars(_OPEN).all()))
+    if not names:
+        return []
     statuses = dict(db.exec(select(Task.id, Task.status).where(col(Task.id).in_(names))).all())
     ended = [name for name, status in statuses.items() if status in ENDED]
     live = select(Polecat.task_id).where(

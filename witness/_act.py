@@ -86,9 +86,9 @@ def _act(town: Town, case: Case, settings: Settings) -> float | None:
             return _SOON
         resuming = action == Action.RESUME or case.polecat.pending == Launch.RESUME
         if resuming and not _may_resume(db, case):
-            remember(db, [(case, verdict.record)])
+            remember(db, case, verdict.record)
             return _RESUME_WINDOW / 2
-        if not remember(db, [(case, after(action, verdict.record))]):
+        if not remember(db, case, after(action, verdict.record)):
             return _SOON
         polecat = db.need(Polecat, case.polecat.id)
         _record_intent(db, polecat, case, fate, settings)

@@ -22,7 +22,7 @@ def assess_alive(seen: Observation, past: Record, policy: Policy, now: float) ->
         reason = f"it uses {used >> 20} MB, over memory_ceiling ({policy.memory_ceiling >> 20} MB)"
         concern = Concern("memory", reason)
         return Assessment(State.WORKING, reason, record, Action.END_AGENT, concern=concern)
-    if waiting := _waiting(seen, fresh_start(record, now), policy):
+    if waiting := _waiting(seen, record, policy):
         relaunches = waiting.action == Action.RELAUNCH
         return _with_person(seen, waiting, policy) if relaunches else waiting
     record = replace(record, limit_at=None, asked_pause=False)
@@ -36,16 +36,20 @@ def assess_alive(seen: Observation, past: Record, policy: Policy, now: float) ->
 def _waiting(seen: Observation, record: Record, policy: Policy) -> Assessment | None:
     """On something that is not the agent's to settle."""
     reading = seen.reading
+    spent = 0 < policy.token_budget <= seen.task_tokens
+    if not (spent or seen.waiting_for or reading.activity in (Activity.DIALOG, Activity.LIMIT)):
+        return None
+    record = fresh_start(record, record.clock)
     if reading.activity == Activity.DIALOG:
         reason = f"it asks: {one_line(reading.detail, 200)}"
         return Assessment(State.WAITING, reason, record, concern=Concern("dialog", reading.detail))
     if seen.waiting_for:
         return Assessment(State.WAITING, f"it asked for help: {seen.waiting_for}", record)
-    if policy.token_budget and seen.task_tokens >= policy.token_budget:
+    if spent:
         reason = f"its task has used {seen.task_tokens} tokens of {policy.token_budget}"
         action = Action.NONE if record.asked_pause else Action.ASK_PAUSE
         return Assessment(State.WAITING, reason, record, action, concern=Concern("budget", reason))
-    return _at_limit(seen, record, policy) if reading.activity == Activity.LIMIT else None
+    return _at_limit(seen, record, policy)
 
 
 def _at_limit(seen: Observation, record: Record, policy: Policy) -> Assessment:

@@ -1,18 +1,16 @@
 """Puts observation, memory and decision together for each polecat of a rig. Changes nothing."""
 
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import Any
-
-from sqlmodel import col, select
+from functools import cached_property
 
 from gastown._clock import boot_id
 from gastown._daemon.identity import Daemon
 from gastown._settings.schema import Settings
 from gastown._store.session import reading
-from gastown._store.tables.polecats import LIVE, Polecat, WatchRecord
+from gastown._store.tables.polecats import Polecat
 from gastown._store.tables.rigs import Rig
 from gastown._tmux.pane import Pane
 from gastown._town import Town
@@ -20,15 +18,16 @@ from polecat.agents._registry import load_agent
 from witness._assess import assess
 from witness._model import Assessment, Observation, Policy, Record
 from witness._observe import observe, read_world, with_files
+from witness._rows import PolecatRow, Stored, as_polecat, load_rows, recall
 
 Watched = Callable[[float], float]
 """How many seconds count since a monotonic time."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Case:
-    polecat: Polecat
-    stored: WatchRecord
+    row: PolecatRow
+    stored: Stored
     pane: Pane | None
     seen: Observation
     past: Record
@@ -36,6 +35,11 @@ class Case:
     seen_at: float
     """`now`, as a monotonic time."""
     verdict: Assessment
+
+    @cached_property
+    def polecat(self) -> Polecat:
+        """Slow to make, and a healthy polecat needs only its `row`."""
+        return as_polecat(self.row)
 
 
 def open_cases(
@@ -46,25 +50,26 @@ def open_cases(
     *,
     only: Collection[str] | None = None,
     memory: bool = False,
-) -> list[Case]:
-    """By the cheap signals alone. `look_closer` at those whose verdict `needs_files`."""
+) -> Iterator[Case]:
+    """By the cheap signals alone. `look_closer` at those whose verdict `needs_files`.
+
+    It keeps nothing of a case that it has handed on, since each holds two screens.
+    """
     with reading(town) as db:
-        rig = db.need(Rig, rig_name)
-        query = select(WatchRecord, Polecat).join(Polecat, col(WatchRecord.spawn_id) == Polecat.id)
-        # By phase, so that the index keeps removed polecats out of the search.
-        wanted = col(Polecat.phase).in_(LIVE) if only is None else col(Polecat.id).in_(only)
-        rows = db.exec(query.where(wanted, Polecat.rig == rig_name).order_by(Polecat.name)).all()
-    world, policy = read_world(town, rig, [polecat for _, polecat in rows]), Policy.of(settings)
+        rig, rows = db.need(Rig, rig_name), load_rows(db, rig_name, only)
+    world, policy = read_world(town, rig, [row for row, _, _ in rows]), Policy.of(settings)
     memory = memory or bool(policy.memory_ceiling)
-    agents = {name: load_agent(name, settings) for name in {polecat.agent for _, polecat in rows}}
-    cases = []
-    for stored, polecat in rows:
-        past = _recall(stored.memory)
-        seen = observe(town, rig, polecat, past, world, agents[polecat.agent], memory=memory)
-        now = past.clock + (watched(stored.seen_at) if stored.boot == boot_id() else 0.0)
-        pane, verdict = world.panes.get(polecat.launch_tag), assess(seen, past, policy, now)
-        cases.append(Case(polecat, stored, pane, seen, past, now, time.monotonic(), verdict))
-    return cases
+    agents = {name: load_agent(name, settings) for name in {row.agent for row, _, _ in rows}}
+    since = {then: watched(then) for then in {stored.seen_at for _, stored, _ in rows}}
+    seen_at = time.monotonic()
+    rows.reverse()
+    while rows:
+        row, stored, remembered = rows.pop()
+        past = recall(remembered)
+        seen = observe(town, rig, row, past, world, agents[row.agent], memory=memory)
+        now = past.clock + (since[stored.seen_at] if stored.boot == boot_id() else 0.0)
+        pane, verdict = world.panes.get(row.launch_tag), assess(seen, past, policy, now)
+        yield Case(row, stored, pane, seen, past, now, seen_at, verdict)
 
 
 def look_closer(town: Town, case: Case, settings: Settings) -> Case:
@@ -87,7 +92,7 @@ def current_cases(
     """
     running = Daemon("witness", rig_name).process(town)
     watched = at_most(settings.witness.patrol_interval + 1 if running else float("inf"))
-    cases = open_cases(town, rig_name, settings, watched, only=only, memory=memory)
+    cases = list(open_cases(town, rig_name, settings, watched, only=only, memory=memory))
 
     def settled(case: Case) -> Case:
         return look_closer(town, case, settings) if case.verdict.needs_files else case
@@ -101,8 +106,3 @@ def current_cases(
 def at_most(seconds: float) -> Watched:
     """For a process that has not been there all along."""
     return lambda then: max(0.0, min(seconds, time.monotonic() - then))
-
-
-def _recall(memory: dict[str, Any]) -> Record:
-    known = {name: value for name, value in memory.items() if name in Record.__dataclass_fields__}
-    return Record(**{**known, "wordings": tuple(memory.get("wordings", ()))})

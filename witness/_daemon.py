@@ -9,6 +9,7 @@ from gastown._daemon.identity import DEACON, Daemon
 from gastown._daemon.revive import revive
 from gastown._daemon.work import Plan, Turn, Work, soonest
 from gastown._errors import GtError
+from gastown._processes import ProcessId
 from gastown._settings.schema import Settings
 from gastown._store.session import reading
 from gastown._store.tables.polecats import Phase, Polecat
@@ -20,6 +21,7 @@ from polecat._dispatch import dispatch
 from polecat._roster import process_of
 from polecat._salvage_records import expire_salvage
 from polecat._task_files import clear_ended_tasks
+from witness._cases import Case
 from witness._merges import after_patrol
 from witness._patrol import Patrol
 
@@ -39,7 +41,8 @@ class _Witness:
 
     def cycle(self, turn: Turn) -> Plan:
         self._settings = None if turn.settings.witness.observe_only else turn.settings
-        patrol = Patrol(self._town, self._rig, turn.settings)
+        agents: list[ProcessId | None] = []
+        patrol = Patrol(self._town, self._rig, turn.settings, lambda c: agents.append(_agent(c)))
         self._see_to_finished(patrol, turn)
         due = [patrol.run(turn.watch.seen_since, turn.workers.start, turn.workers.running())]
         with reading(self._town) as db:
@@ -54,9 +57,7 @@ class _Witness:
         deacon_process = DEACON.process(self._town)
         if deacon and deacon.wish == Wish.UP and not deacon_process:
             turn.workers.start("deacon", lambda: revive(self._town, DEACON, "it had died"))
-        running = [case.polecat for case in patrol.cases.values()]
-        processes = [process_of(polecat) for polecat in running if polecat.phase == Phase.RUNNING]
-        return Plan(soonest(*due), frozenset(filter(None, [deacon_process, *processes])))
+        return Plan(soonest(*due), frozenset(filter(None, [deacon_process, *agents])))
 
     def _see_to_finished(self, patrol: Patrol, turn: Turn) -> None:
         """First and by themselves, since looking at a large fleet takes longer than a cleanup."""
@@ -90,6 +91,10 @@ class _Witness:
     def _tidy(self, settings: Settings) -> None:
         clear_ended_tasks(self._town)
         expire_salvage(self._town, self._rig, settings.salvage.retention)
+
+
+def _agent(case: Case) -> ProcessId | None:
+    return process_of(case.row) if case.row.phase == Phase.RUNNING else None
 
 
 def make_work(town: Town, daemon: Daemon) -> Work:

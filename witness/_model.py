@@ -139,7 +139,6 @@ class Record:
     """The last progress that was more than output, CPU or a running tool."""
     screen: str | None = None
     history: int = 0
-    wordings: tuple[int, ...] = ()
     commit: str = ""
     files_at: float = 0.0
     skew: float = 0.0

@@ -11,7 +11,7 @@ from pathlib import Path
 from gastown._errors import GtError
 from gastown._files import is_locked
 from gastown._git import branch_tips, git, uncommitted_files
-from gastown._processes import Sweep, open_files
+from gastown._process_table import Sweep, open_files
 from gastown._replace import replace
 from gastown._store.tables.polecats import Phase, Polecat
 from gastown._store.tables.rigs import Rig
@@ -23,9 +23,11 @@ from polecat._launch import first_screen_file
 from polecat._roster import lock_of, sandbox_of, workplace_of
 from polecat.agents._protocol import Agent
 from witness._model import Observation, Record, Screen
+from witness._rows import PolecatRow
 
 _GIT_TIMEOUT = 10.0
 _FILES_TIMEOUT = 120.0
+_NOTHING_SEEN = Observation(0.0)
 _FILE_SERVER_LEAD = 60.0
 """By how much the clock that dates files may be ahead of ours."""
 
@@ -37,14 +39,15 @@ class World:
     wall: float
     panes: Mapping[str, Pane]
     """By launch tag."""
-    screens: Mapping[str, str]
+    screens: dict[str, str]
+    """By pane id. Each is taken out as it is observed, so that a patrol need not hold them all."""
     tips: Mapping[str, str]
     sweep: Sweep | None
     server: str
     failure: str = ""
 
 
-def read_world(town: Town, rig: Rig, polecats: Sequence[Polecat]) -> World:
+def read_world(town: Town, rig: Rig, polecats: Sequence[PolecatRow]) -> World:
     """Three subprocesses and one sweep, however many polecats there are."""
     if all(polecat.phase == Phase.SPAWNING for polecat in polecats):
         return World(time.time(), {}, {}, {}, None, "")
@@ -64,7 +67,7 @@ def read_world(town: Town, rig: Rig, polecats: Sequence[Polecat]) -> World:
 def observe(
     town: Town,
     rig: Rig,
-    polecat: Polecat,
+    polecat: PolecatRow,
     past: Record,
     world: World,
     agent: Agent,
@@ -73,7 +76,8 @@ def observe(
 ) -> Observation:
     pane = world.panes.get(polecat.launch_tag)
     alive = bool(pane and not pane.dead and world.sweep and world.sweep.is_running(pane.pid))
-    seen = Observation(
+    seen = replace(
+        _NOTHING_SEEN,
         wall=world.wall,
         phase=polecat.phase,
         attended=bool(polecat.pending or not alive) and is_locked(lock_of(town, polecat)),
@@ -94,11 +98,12 @@ def observe(
     if not (pane and world.sweep):
         lost = polecat.tmux_server != world.server
         return replace(seen, lost_server=polecat.tmux_server if lost else "")
-    text = world.screens.get(pane.id, "")
+    text = world.screens.pop(pane.id, "")
     if not alive:
         return replace(seen, ended=_ending(pane, text), ended_at=pane.died_at)
     usage = world.sweep.usage(pane.pid, memory=memory)
-    reading = agent.read(workplace_of(town, rig, polecat), pane, text)
+    place = workplace_of(town, rig, polecat)
+    reading = agent.read(place, pane, text)
     commit = world.tips.get(polecat.branch, "")
     return replace(
         seen,
@@ -107,7 +112,7 @@ def observe(
         last_output=pane.last_output,
         last_key=pane.last_key,
         commit=commit,
-        commit_at=_branch_moved_at(town, polecat) if commit != past.commit else None,
+        commit_at=_branch_moved_at(place.repo, polecat.branch) if commit != past.commit else None,
         pids=usage.pids,
         cpu_seconds=usage.cpu_seconds,
         runnable=usage.runnable,
@@ -150,13 +155,13 @@ def _changed_at(path: Path) -> float:
     return 0.0
 
 
-def _branch_moved_at(town: Town, polecat: Polecat) -> float | None:
+def _branch_moved_at(repo: Path, branch: str) -> float | None:
     with suppress(OSError):
-        return (town.repo(polecat.rig) / "refs" / "heads" / polecat.branch).stat().st_mtime
+        return os.stat(f"{repo}/refs/heads/{branch}").st_mtime
     return None
 
 
-def _first_screen(town: Town, polecat: Polecat) -> str | None:
+def _first_screen(town: Town, polecat: PolecatRow) -> str | None:
     with suppress(OSError):
         return first_screen_file(town, polecat).read_text()
     return None

@@ -9,14 +9,14 @@ from functools import partial
 from gastown._daemon.work import Job, soonest
 from gastown._errors import GtError
 from gastown._settings.schema import Settings
-from gastown._store.session import reading, writing
+from gastown._store.session import reading
 from gastown._town import Town
 from polecat._nudges import waiting_since
 from witness._act import act, deliver
 from witness._cases import Case, Watched, at_most, current_cases, look_closer, open_cases
 from witness._mail import read_mail
 from witness._model import Action, Concern
-from witness._remember import remember, resolve_cleared_concerns
+from witness._remember import Findings
 from witness._swarms import count_down, report_stranded
 
 _QUICKEST_RETRY, _SLOWEST_RETRY = 1.0, 30.0
@@ -27,10 +27,8 @@ class Patrol:
     town: Town
     rig: str
     settings: Settings
-
-    def __post_init__(self) -> None:
-        self.cases: dict[str, Case] = {}
-        """By spawn id. A case is replaced when a closer look changes its verdict."""
+    note: Callable[[Case], object]
+    """Is given each case, and again if a closer look changes its verdict."""
 
     def run(
         self,
@@ -44,40 +42,41 @@ class Patrol:
         The polecats in `busy` still have such a job running, and are left to it.
         """
         read_mail(self.town, self.rig, self.settings)
-        cases = open_cases(self.town, self.rig, self.settings, watched, only=only)
-        self.cases = {case.polecat.id: case for case in cases}
         with reading(self.town) as db:
             nudges = {} if self.settings.witness.observe_only else waiting_since(db)
-        quiet = []
-        for case in cases:
-            name = case.polecat.id
+        findings, rechecks = Findings(), []
+        jobs: dict[str, Job] = {}
+        for case in open_cases(self.town, self.rig, self.settings, watched, only=only):
+            self.note(case)
+            name = case.row.id
             if name in busy:
-                start(name, lambda: 0.0)
+                jobs[name] = lambda: 0.0
             elif case.verdict.needs_files or self._acts(case) or name in nudges:
-                start(name, partial(self._attend, case, nudges.get(name)))
+                jobs[name] = partial(self._attend, case, nudges.get(name))
             else:
-                quiet.append(case)
-        self._remember(quiet)
-        return soonest(*(case.verdict.recheck_in for case in quiet))
+                findings.add(_only_observed(case))
+                rechecks.append(case.verdict.recheck_in)
+        for name, job in jobs.items():
+            start(name, job)
+        findings.store(self.town)
+        return soonest(*rechecks)
 
     def _acts(self, case: Case) -> bool:
         return case.verdict.action != Action.NONE and not self.settings.witness.observe_only
 
     def _attend(self, case: Case, nudge_since: float | None) -> float | None:
         if case.verdict.needs_files:
-            case = self.cases[case.polecat.id] = look_closer(self.town, case, self.settings)
+            case = look_closer(self.town, case, self.settings)
+            self.note(case)
         if self._acts(case):
             return act(self.town, case, self.settings)
-        self._remember([case])
+        findings = Findings()
+        findings.add(_only_observed(case))
+        findings.store(self.town)
         if nudge_since is None or deliver(self.town, case, self.settings):
             return case.verdict.recheck_in
         retry = min(_SLOWEST_RETRY, max(_QUICKEST_RETRY, (time.time() - nudge_since) / 4))
         return soonest(retry, case.verdict.recheck_in)
-
-    def _remember(self, cases: list[Case]) -> None:
-        with writing(self.town) as db:
-            remember(db, [(case, case.verdict.record) for case in map(_only_observed, cases)])
-            resolve_cleared_concerns(db)
 
 
 def patrol_by_hand(
@@ -92,7 +91,8 @@ def patrol_by_hand(
     if dry_run:
         return list(current_cases(town, rig, settings))
     watched = at_most(settings.witness.patrol_interval + 1)
-    patrol = Patrol(town, rig, settings)
+    cases: dict[str, Case] = {}
+    patrol = Patrol(town, rig, settings, lambda case: cases.update({case.row.id: case}))
     jobs: list[Future[float | None]] = []
     with ThreadPoolExecutor(16) as pool:
         patrol.run(watched, lambda _, job: jobs.append(pool.submit(job)))
@@ -104,7 +104,7 @@ def patrol_by_hand(
     if not settings.witness.observe_only:
         report_stranded(town, rig)
         count_down(town, rig)
-    return list(patrol.cases.values())
+    return list(cases.values())
 
 
 def _only_observed(case: Case) -> Case:

@@ -3,7 +3,7 @@
 from gastown._replace import replace
 from polecat.agents._protocol import Activity
 from witness._model import Observation, Record
-from witness._screen import new_lines
+from witness._screen import has_new_line
 
 # Shares of a core. A shell spinner stays under the first; a build that must share a crowded
 # machine may too, but is then found ready to run at each look.
@@ -61,13 +61,10 @@ def _note_activity(seen: Observation, record: Record, now: float) -> Record:
         return _active(record, now, "a running tool")
     if seen.reading.activity not in (Activity.UNKNOWN, Activity.DIALOG):
         return replace(record, screen=None, cpu_seconds=None)  # These animate even when hung.
-    fresh, wordings = new_lines(record, seen.screen)
-    at = when(seen.last_output + _TMUX_RESOLUTION, seen, record, now)
-    record = replace(
-        record, screen=seen.screen.text, history=seen.screen.history, wordings=wordings
-    )
-    if fresh:
+    if has_new_line(record, seen.screen):
+        at = when(seen.last_output + _TMUX_RESOLUTION, seen, record, now)
         record = _active(record, at, "new output")
+    record = replace(record, screen=seen.screen.text, history=seen.screen.history)
     if seen.written_at:
         age = seen.wall - seen.written_at
         record = _active(record, now - max(0.0, age), "a file being written")

@@ -1,15 +1,17 @@
 """Stores what a patrol found: each polecat's record, changes of state, and alerts."""
 
-from collections.abc import Sequence
-
-from sqlmodel import col, select, update
+from sqlalchemy import Text, cast
+from sqlalchemy.types import NullType
+from sqlmodel import bindparam, select, update
 
 from gastown._alerts import Fault, raise_alert, resolve_alerts
 from gastown._clock import boot_id
 from gastown._events import record
-from gastown._store.session import Db
+from gastown._quick_json import dumps
+from gastown._store.session import Db, writing
 from gastown._store.tables.polecats import Polecat, WatchRecord
 from gastown._text import last_lines
+from gastown._town import Town
 from polecat._nudges import withdraw_nudges
 from witness._cases import Case
 from witness._model import STALE, Concern, Record, State
@@ -28,55 +30,76 @@ _ALERTS = {
     "tmux": ("The tmux server ended; agents are being resumed", "medium", "gt status"),
     "observed": ("{polecat} needs a hand", "medium", "gt polecat status {polecat}"),
 }
+_WATCH = WatchRecord.metadata.tables["watch"]
+_STORE = (
+    update(_WATCH)
+    .where(_WATCH.c.spawn_id == bindparam("id"), _WATCH.c.version == bindparam("was"))
+    .values(version=_WATCH.c.version + 1, memory=cast(bindparam("json", type_=NullType), Text))
+)
+_STORE_SEEN = _STORE.values(boot=bindparam("this_boot"), seen_at=bindparam("at"))
+_STORE_CHANGE = _STORE_SEEN.values(state=bindparam("new_state"), concern=bindparam("key"))
+_CONCERNS = select(_WATCH.c.concern).where(_WATCH.c.concern.is_not(None))
 
 
-def remember(db: Db, findings: Sequence[tuple[Case, Record]]) -> list[Case]:
-    """Store each case with that record, unless the world has moved on. Returns those stored."""
-    ids = [case.polecat.id for case, _ in findings]
-    query = select(WatchRecord.spawn_id, WatchRecord.version).where(
-        col(WatchRecord.spawn_id).in_(ids)
-    )
-    versions = dict(db.exec(query).all())
-    stored, rows = [], []
-    for case, memory in findings:
-        if versions.get(case.polecat.id) != case.stored.version:
-            continue
-        concern = _alert_key(case)
-        if (case.verdict.state, concern) != (case.stored.state, case.stored.concern):
-            if not is_current(db, case):
-                continue
-            _note_change(db, case, concern)
-        stored.append(case)
-        rows.append(
-            {
-                "spawn_id": case.polecat.id,
-                "version": case.stored.version + 1,
-                "boot": boot_id(),
-                "seen_at": case.seen_at,
-                "state": case.verdict.state,
-                "concern": concern,
-                "memory": vars(memory),
-            }
-        )
-    if rows:
-        db.exec(update(WatchRecord), params=rows)
-    return stored
+class Findings:
+    """What a patrol has to store. Of a case with no news it keeps only the record."""
+
+    def __init__(self) -> None:
+        self._records: list[dict[str, object]] = []
+        self._news: list[Case] = []
+
+    def add(self, case: Case) -> None:
+        if _is_news(case):
+            self._news.append(case)
+        else:
+            self._records.append(_values(case, case.verdict.record))
+
+    def store(self, town: Town) -> None:
+        with writing(town) as db:
+            if self._records:
+                db.connection().execute(_STORE_SEEN, self._records)
+            for case in self._news:
+                remember(db, case, case.verdict.record)
+            resolve_alerts(db, "watch:", but=set(db.exec(_CONCERNS)))
 
 
-def resolve_cleared_concerns(db: Db) -> None:
-    resolve_alerts(db, "watch:", but={key for key in db.exec(select(WatchRecord.concern)) if key})
+def remember(db: Db, case: Case, memory: Record) -> bool:
+    """Store the case with that record, unless the world has moved on."""
+    if _is_news(case) and not is_current(db, case):
+        return False
+    key = _alert_key(case)
+    values = _values(case, memory) | {"new_state": case.verdict.state, "key": key}
+    if not db.connection().execute(_STORE_CHANGE, values).rowcount:
+        return False
+    _note_change(db, case, key)
+    return True
+
+
+def _is_news(case: Case) -> bool:
+    return (case.verdict.state, _alert_key(case)) != (case.stored.state, case.stored.concern)
+
+
+def _values(case: Case, memory: Record) -> dict[str, object]:
+    return {
+        "id": case.row.id,
+        "was": case.stored.version,
+        "this_boot": boot_id(),
+        "at": case.seen_at,
+        "json": dumps(vars(memory)),
+    }
 
 
 def is_current(db: Db, case: Case) -> bool:
     """Whether the polecat's row still is as it was when it was assessed."""
-    return db.need(Polecat, case.polecat.id).model_dump() == case.polecat.model_dump()
+    polecat = db.get(Polecat, case.row.id)
+    return polecat is not None and polecat.model_dump() == case.polecat.model_dump()
 
 
 def _alert_key(case: Case) -> str | None:
     if not (concern := case.verdict.concern):
         return None
-    shared = case.polecat.rig if concern.shared == "rig" else concern.shared
-    return f"watch:{concern.kind}:{shared or case.polecat.id}"
+    shared = case.row.rig if concern.shared == "rig" else concern.shared
+    return f"watch:{concern.kind}:{shared or case.row.id}"
 
 
 def _note_change(db: Db, case: Case, key: str | None) -> None:

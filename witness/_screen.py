@@ -1,10 +1,11 @@
 """Tells new lines on a screen from spinners, timers and the echo of a nudge."""
 
 import re
-import zlib
-from functools import cache
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import TypeVar
 
-from polecat.agents._terminal import SPINNER_OR_TIMER, echoes
+from polecat.agents._terminal import echoes
 from witness._model import Record, Screen
 
 _WORD = re.compile(
@@ -12,43 +13,66 @@ _WORD = re.compile(
     # How far a job has got says as much as a word: 42%, 7/90, a row of dots or hashes.
     r"|\d+(?:\.\d+)?(?=%|[a-zA-Z]{0,3}/\d)|(?<!\S)\.+|\.{4,}|#{2,}"
 )
-_ELLIPSIS = re.compile(r"(?m)(?<=[^\s.])(?:\.{1,3}|…)$")
+_SPINNERS = r"\u2800-\u28ff\u2580-\u25ff\u2722-\u274b·"
+# It starts with one set of characters, since `re` skips to those without trying the rest.
+_SPINNER_OR_TIMER = re.compile(
+    rf"[{_SPINNERS}|/\\*\-0-9](?:(?<=[{_SPINNERS}])"
+    r"|(?<![0-9])(?<!\S.)(?!\S)"
+    r"|(?<=[0-9])[0-9]*(?:\.[0-9]+)? ?(?:ms|s|m|h|secs?|seconds?|mins?|minutes?)(?![a-z]))"
+)
+_ELLIPSIS = re.compile(r"(?<=[^\s.])(?:\.{1,3}|…)$")
 _TAG = "[gt"
-_WORDINGS_KEPT = 200
+_Value = TypeVar("_Value")
 
 
-def new_lines(before: Record, screen: Screen) -> tuple[bool, tuple[int, ...]]:
-    """Whether the screen has a new line, and the wordings to remember.
+def has_new_line(before: Record, screen: Screen) -> bool:
+    """A line is new if it was added below the others, or if it rewrites one with other words.
 
-    A line is new if it was added below the others, or if it rewrites one with words not seen
-    before. So "step 7" after "step 6" is new, and "Thinking 7" over "Thinking 6" is not.
+    So "step 7" after "step 6" is new, and "Thinking 7" over "Thinking 6" is not.
     """
     if before.screen is None or screen.text == before.screen:
-        return before.screen is None and bool(screen.text.strip()), before.wordings
-    plain, wording_of = cache(_plain), cache(_wording)  # The two screens share most rows.
-    old, new = (
-        [line for row in _rows(text, screen.width) if (line := plain(row))]
-        for text in (before.screen, screen.text)
-    )
+        return before.screen is None and bool(screen.text.strip())
+    old, new = _rows(before.screen, screen.width), _rows(screen.text, screen.width)
     # An echo may have joined the row of a spinner that has not yet been drawn again below it.
     cut_short, tag, _ = before.screen.rpartition(_TAG)
-    if tag and (line := plain(cut_short.rpartition("\n")[2])) and line not in old:
-        old.append(line)
-    fresh = set(new) - set(old)
-    if not fresh:
-        return False, before.wordings
-    old_wordings, new_wordings = list(map(wording_of, old)), list(map(wording_of, new))
+    if tag and _plain(row := cut_short.rpartition("\n")[2]) not in map(_plain, old):
+        old.append(row)
     scrolled = screen.full and screen.history != before.history
-    known = {*old_wordings, *before.wordings}
-    changed = {wording for line, wording in zip(new, new_wordings, strict=True) if line in fresh}
-    progress = any(
-        wording not in known
-        or new_wordings.count(wording) > old_wordings.count(wording)
-        or (scrolled and new_wordings.count(wording) > 1)
-        for wording in changed
-    )
-    remembered = dict.fromkeys([*before.wordings, *sorted(changed)])
-    return progress, tuple(remembered)[-_WORDINGS_KEPT:]
+    plain, unchanged = _Memo(_plain), set(old)
+    words = _Memo(lambda row: _WORD.findall(plain[row]))
+
+    def worded_like(row: str, rows: list[str]) -> Iterator[str]:
+        near = _sharing(words[row], row, rows)
+        return (other for other in near if plain[other] and words[other] == words[row])
+
+    for row in reversed(new):
+        if row in unchanged or not (line := plain[row]):
+            continue
+        if any(plain[other] == line for other in _sharing(line.split(), row, old)):
+            continue
+        if scrolled and any(islice(worded_like(row, new), 1, None)):
+            return True
+        if len([*worded_like(row, new)]) > len([*worded_like(row, old)]):
+            return True
+    return False
+
+
+def _sharing(parts: list[str], row: str, rows: list[str]) -> Iterator[str]:
+    """Those that have what `row` has of `parts`. It spares most rows the slow patterns."""
+    parts = [part for part in parts if part in row]
+    first = parts[0] if parts else ""
+    return (r for r in reversed(rows) if first in r and all(map(r.__contains__, parts)))
+
+
+class _Memo(dict[str, _Value]):
+    """Quicker to make than `functools.cache`, which counts when each screen has its own."""
+
+    def __init__(self, work_out: Callable[[str], _Value]) -> None:
+        self._work_out = work_out
+
+    def __missing__(self, row: str) -> _Value:
+        value = self[row] = self._work_out(row)
+        return value
 
 
 def _rows(text: str, width: int) -> list[str]:
@@ -63,8 +87,4 @@ def _plain(row: str) -> str:
     """Without spinners and timers."""
     if row.endswith((".", "…")):
         row = _ELLIPSIS.sub("", row)
-    return " ".join(SPINNER_OR_TIMER.sub("", row).split())
-
-
-def _wording(line: str) -> int:
-    return zlib.crc32(" ".join(_WORD.findall(line)).encode())
+    return " ".join(_SPINNER_OR_TIMER.sub("", row).split())

@@ -15,6 +15,7 @@ from gastown._store.connection import connect, stored_format
 from gastown._town import Town
 
 _Row = TypeVar("_Row")
+_CACHE_KILOBYTES = 128
 _engines: dict[Town, Engine] = {}
 _engines_lock = threading.Lock()
 
@@ -74,10 +75,17 @@ def _engine(town: Town) -> Engine:
             close_databases()
             _engines[town] = create_engine(
                 "sqlite://",
-                creator=lambda: connect(town),
+                creator=lambda: _connect_to_keep(town),
                 poolclass=QueuePool,
                 pool_size=2,
                 max_overflow=-1,
                 hide_parameters=True,
             )
         return _engines[town]
+
+
+def _connect_to_keep(town: Town) -> sqlite3.Connection:
+    connection = connect(town)
+    # The default is 2 MB for each thread's, of pages that the system has cached as well.
+    connection.execute(f"PRAGMA cache_size = -{_CACHE_KILOBYTES}")
+    return connection

@@ -8,12 +8,8 @@ CURSOR = "#{history_size},#{cursor_y},#{cursor_x}"
 _FIELDS = (
     "#{pane_id}",
     "#{session_id}",
-    "#{pid}:#{start_time}",
     "#{pane_pid}",
-    "#{pane_dead}",
-    "#{pane_dead_status}",
-    "#{pane_dead_signal}",
-    "#{pane_dead_time}",
+    "#{?pane_dead,#{pane_dead_status}/#{pane_dead_signal}/#{pane_dead_time},}",
     "#{window_activity}",
     "#{?session_attached,#{session_activity},}",
     CURSOR,
@@ -32,8 +28,6 @@ PANE_FORMAT = _SEPARATOR.join(_FIELDS)
 class Pane(NamedTuple):
     id: str
     session_id: str
-    server: str
-    """Differs from one run of the tmux server to the next."""
     pid: int
     dead: bool
     exit_status: str
@@ -60,15 +54,16 @@ def parse_pane(line: str) -> Pane | None:
     fields = line.split(_SEPARATOR, len(_FIELDS) - 1)
     if len(fields) < len(_FIELDS):
         return None
-    pane, session, server, pid, dead, status, signal, died, output, key = fields[:10]
-    cursor, touched, width, height, tty, command, title = fields[10:]
+    pane, session, pid, end, output, key, cursor, touched, width, height, tty, command, title = (
+        fields
+    )
+    status, signal, died = end.split("/") if end else ("", "", "")
     history, cursor_y, cursor_x = map(int, cursor.split(","))
     return Pane(
         id=pane,
         session_id=session,
-        server=server,
         pid=int(pid),
-        dead=dead == "1",
+        dead=bool(end),
         exit_status=f"status {status}" if status else f"signal {signal}" if signal else "",
         last_output=float(output or 0),
         last_key=float(key) if key else None,

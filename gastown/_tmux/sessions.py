@@ -88,11 +88,10 @@ def ensure_server(town: Town, tagged: str = "") -> list[Pane]:
 
 def start_session(
     town: Town, name: str, argv: Sequence[str], tag: str, *, transient: bool = False
-) -> tuple[int, str]:
+) -> int:
     """Run `argv` with an empty environment, replacing any session of this name.
 
-    Returns its pid, and the server as in `Pane.server`. A `transient` session ends with its
-    program, or when the person detaches.
+    Returns its pid. A `transient` session ends with its program, or when the person detaches.
     """
     command = f'exec env -i TERM="$TERM" {shlex.join([*argv, TAG_PREFIX + tag])}'
     try:
@@ -104,7 +103,7 @@ def start_session(
             session.cmd("set-hook", "client-attached", "set destroy-unattached on")
     except LibTmuxException as error:
         raise NoAnswer(f"tmux cannot start the session {name}: {error}") from error
-    return int(session.pane_pid or 0), f"{session.pid}:{session.start_time}"
+    return int(session.pane_pid or 0)
 
 
 def end_session(town: Town, pane: Pane) -> None:

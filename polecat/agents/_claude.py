@@ -1,6 +1,7 @@
 """Claude Code: hooks through `--settings`, and a transcript under an id that gt chooses."""
 
 import json
+import os
 import re
 import shlex
 import stat
@@ -61,12 +62,12 @@ class Claude(Cli):
         return Launch(argv)
 
     def discover(self, record: Record, found: Transcripts) -> None:
-        known = {path.stem for path in found.mains()}
         for session in record.sessions:
-            if session not in known:
+            if not any(main.endswith(f"/{session}.jsonl") for main in found.mains()):
                 found.add(Path(record.home).glob(f"projects/*/{session}.jsonl"))
         for main in found.mains():
-            found.add(sorted(main.with_suffix("").glob("subagents/**/agent-*.jsonl")), side=True)
+            if os.access(folder := f"{main.removesuffix('.jsonl')}/subagents", os.F_OK):
+                found.add(sorted(Path(folder).glob("**/agent-*.jsonl")), side=True)
 
     def session_of(self, transcript: Path) -> str:
         return transcript.stem

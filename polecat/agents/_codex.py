@@ -110,7 +110,8 @@ class Codex(Cli):
         current = found.current(record)
         if not (current and record.program) or len(text) > _LONGEST_ARGUMENT:
             return Delivery.DEFERRED
-        argv = [record.program, "queue", "--thread", self.session_of(current), f"--message={text}"]
+        thread = self.session_of(Path(current))
+        argv = [record.program, "queue", "--thread", thread, f"--message={text}"]
         env = minimal() | {"PATH": record.path, "CODEX_HOME": record.home}
         try:
             if not run(argv, cwd=state_dir, env=env, timeout=30).ok:

@@ -1,6 +1,7 @@
 """Gemini CLI: a policy file for permissions, an extension for hooks, and its title for state."""
 
 import json
+import os
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
@@ -88,13 +89,14 @@ class Gemini(Cli):
         return [*argv, "--policy", str(self.home(env) / "policies"), "--policy", str(policy)]
 
     def discover(self, record: Record, found: Transcripts) -> None:
-        known = {path.stem[-8:] for path in found.mains()}
+        known = {main.removesuffix(".jsonl")[-8:] for main in found.mains()}
         for session in record.sessions:
             if session[:8] not in known:
                 paths = Path(record.home).glob(f"tmp/*/chats/session-*-{session[:8]}.jsonl")
                 found.add(path for path in paths if self.session_of(path) == session)
-            for chats in {main.parent for main in found.mains()}:
-                found.add(sorted(chats.glob(f"{session}/*.jsonl")), side=True)
+            for chats in {os.path.dirname(main) for main in found.mains()}:
+                if os.access(folder := f"{chats}/{session}", os.F_OK):
+                    found.add(sorted(Path(folder).glob("*.jsonl")), side=True)
 
     def session_of(self, transcript: Path) -> str:
         with suppress(OSError, ValueError, KeyError, TypeError), transcript.open("rb") as file:

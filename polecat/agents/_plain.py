@@ -15,6 +15,7 @@ from polecat.agents._terminal import LONGEST_LINE, dialog_on, has_draft, input_o
 _VARIABLES = {"{prompt}": "GT_PROMPT", "{prompt_file}": "GT_PROMPT_FILE"}
 _TOKEN = re.compile(r"""(?s)\{prompt(?:_file)?\}|\\.|['"]|[^\\'"{]+|.""")
 _INNER_SHELL = re.compile(r"sh\s+(?:-\w+\s+)*-\w*c\s+$")
+_DRAFT, _NOTHING = Reading(draft=True), Reading()
 _TYPING = 3.0
 """Seconds after a person's last key in which they count as typing."""
 _BEFORE_ENTER = 0.5
@@ -34,7 +35,7 @@ class PlainAgent:
     def read(self, place: Workplace, pane: Pane | None, screen: str) -> Reading:
         if pane and (dialog := dialog_on(screen, pane)):
             return Reading(Activity.DIALOG, dialog)
-        return Reading(draft=pane is not None and has_draft(pane, screen))
+        return _DRAFT if pane and has_draft(pane, screen) else _NOTHING
 
     def deliver(self, place: Workplace, pane: Pane, text: str) -> Delivery:
         town = Town(place.town_root)

@@ -7,16 +7,11 @@ import struct
 import sys
 import termios
 from collections.abc import Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from gastown._tmux.pane import Pane
 
-SPINNER_OR_TIMER = re.compile(
-    r"(?![A-Za-z ])(?:"  # Only for speed: none of them starts so.
-    r"[\u2800-\u28ff\u2580-\u25ff\u2722-\u274b·]"
-    r"|(?<!\S)[|/\\*-](?!\S)"
-    r"|\d+(?:\.\d+)? ?(?:ms|s|m|h|secs?|seconds?|mins?|minutes?)(?![a-z]))"
-)
 _TAG = "[gt"
 _QUESTIONS = (
     r"[\[(]\s*(?:y(?:es)?\s*(?:[/|,]|or)\s*no?|no?\s*[/|,]\s*y(?:es)?)\b[^\])]*.",
@@ -66,15 +61,16 @@ def echoes(rows: Sequence[str], width: int) -> list[bool]:
 
 def dialog_on(screen: str, pane: Pane) -> str:
     """The question or menu that the screen ends with, if it does."""
-    rows = [row for row in screen.rsplit("\n", 200) if row.strip(_FRAME)]
-    if not rows or (_TAG in screen and echoes(rows, pane.width)[-1]):
+    shown = (row for row in reversed(screen.split("\n")) if row.strip(_FRAME))
+    rows = [*islice(shown, _ROWS_OF_A_MENU)][::-1]
+    if not rows or (_TAG in screen and _ends_in_echo(screen, pane.width)):
         return ""
-    rows = rows[-_ROWS_OF_A_MENU:]
     if _QUESTION.search(rows[-1]) or _awaits_answer(pane, screen, rows[-1]):
         return "\n".join(rows[-4:])
     lowest = rows[-1 - _ROWS_BELOW_A_MENU :]
     offered = {found[1].lower() for row in lowest if (found := _ANSWER.match(row))}
-    is_list = _LIST_TO_PICK_FROM.search("\n".join([*rows, ""]))
+    foot = "\n".join([*rows, ""])
+    is_list = not foot.isascii() and _LIST_TO_PICK_FROM.search(foot)  # No pointer is ASCII.
     if is_list or len(offered) > 1 or any(map(_CHOSEN_ANSWER.match, lowest)):
         return "\n".join(rows)
     if not any(map(_OPTION.match, lowest)):
@@ -86,11 +82,16 @@ def dialog_on(screen: str, pane: Pane) -> str:
     return "\n".join(rows) if len(options) > 1 and (is_menu or _CHOOSER.search(rows[-1])) else ""
 
 
+def _ends_in_echo(screen: str, width: int) -> bool:
+    return echoes([row for row in screen.split("\n") if row.strip(_FRAME)], width)[-1]
+
+
 def _awaits_answer(pane: Pane, screen: str, last_row: str) -> bool:
     """A question that is merely printed ends its line. One that is asked leaves a space to fill."""
+    if pane.cursor_x <= len(last_row):
+        return False
     at_cursor = screen.split("\n")[pane.cursor_y : pane.cursor_y + 1] == [last_row]
-    asks = bool(_OPEN_QUESTION.search(last_row)) and not _INVITATION.search(last_row)
-    return at_cursor and pane.cursor_x > len(last_row) and asks
+    return at_cursor and bool(_OPEN_QUESTION.search(last_row)) and not _INVITATION.search(last_row)
 
 
 def has_draft(pane: Pane, screen: str) -> bool:

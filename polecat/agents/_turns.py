@@ -46,7 +46,7 @@ def polecat_transcripts(state_dir: Path) -> list[Path]:
     if (record := load_record(state_dir)) is None:
         return []
     found = transcripts(load_cli(record.cli), state_dir, record)
-    return [path for path in found.mains() if path.exists()]
+    return [path for path in map(Path, found.mains()) if path.exists()]
 
 
 def transcript_of_caller(env: Mapping[str, str]) -> Path | None:

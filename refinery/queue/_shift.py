@@ -6,7 +6,8 @@ from pathlib import Path
 
 from gastown._errors import GtError
 from gastown._git import NETWORK_TIMEOUT
-from gastown._processes import Marker, end_processes
+from gastown._process_table import Marker
+from gastown._processes import end_processes
 from gastown._settings.load import last_good_settings
 from gastown._settings.schema import Settings
 from gastown._store.session import writing

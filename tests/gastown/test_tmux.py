@@ -14,9 +14,9 @@ def town(tmp):
 
 def start(town, name, script):
     sessions.ensure_server(town)
-    pid, server = sessions.start_session(town, name, ["/bin/sh", "-c", script], name)
+    pid = sessions.start_session(town, name, ["/bin/sh", "-c", script], name)
     pane = find(town, name)
-    assert (pane.pid, pane.server) == (pid, server)
+    assert pane.pid == pid
     return pane
 
 
@@ -54,6 +54,15 @@ def test_one_capture_carries_on_past_a_missing_pane(town):
     sessions.end_session(town, gone)
     until(lambda: "hello" in client.capture_screens(town, [gone, there])[there.id])
     assert gone.id not in client.capture_screens(town, [gone, there])
+
+
+def test_screens_stay_apart_when_panes_change_size_after_they_were_listed(town):
+    panes = [start(town, name, f"echo {name}; cat") for name in "abc"]
+    until(lambda: all(text.strip() for text in client.capture_screens(town, panes).values()))
+    client.tmux(town, "resize-window", "-t", panes[0].id, "-y", str(panes[0].height - 5))
+    client.tmux(town, "resize-window", "-t", panes[1].id, "-y", str(panes[1].height + 5))
+    screens = client.capture_screens(town, panes)
+    assert [screens[pane.id].split("\n")[0] for pane in panes] == ["a", "b", "c"]
 
 
 def test_pasting_into_a_dead_pane_fails_and_the_server_lives(town):

@@ -8,7 +8,7 @@ from gastown._settings.schema import Settings
 from polecat.agents._protocol import Activity, Reading
 from witness._assess import after, assess
 from witness._model import Action, Observation, Policy, Record, Screen, State
-from witness._screen import new_lines
+from witness._screen import has_new_line
 
 MINUTE = 60.0
 EPOCH = 1_800_000_000.0
@@ -268,5 +268,5 @@ def test_the_end_of_tmux_is_resumed_and_is_no_death():
 
 def test_a_slow_spinner_drawn_again_below_an_echo_is_no_new_line():
     before = "| Thinking 150s[gt] Are you stuck?\n"
-    assert not new_lines(Record(screen=before), Screen(before + "| Thinking 152s"))[0]
-    assert new_lines(Record(screen=before), Screen(before + "Compiling"))[0]
+    assert not has_new_line(Record(screen=before), Screen(before + "| Thinking 152s"))
+    assert has_new_line(Record(screen=before), Screen(before + "Compiling"))

@@ -14,11 +14,12 @@ from pathlib import Path
 import psutil
 
 from deacon.views.doctor._findings import Finding, Level, fine
+from gastown import _process_table
 from gastown._clock import boot_id
 from gastown._environment import SPAWN_MARKER, Author
 from gastown._errors import GtError
 from gastown._git import current_branch
-from gastown._processes import Sweep, end_processes, identify, is_inside
+from gastown._processes import end_processes, identify, is_inside
 from gastown._repo import known_target
 from gastown._rigs import all_rigs
 from gastown._slots import free_slot
@@ -55,7 +56,7 @@ def sessions(town: Town) -> Iterator[Finding]:
 
 
 def processes(town: Town) -> Iterator[Finding]:
-    marked = Sweep().marked(SPAWN_MARKER)
+    marked = _process_table.marked(SPAWN_MARKER)
     with reading(town) as db:
         # A spawn that is not on record here is another town's.
         owners = [db.get(Polecat, spawn_id) for spawn_id in set(marked.values())]

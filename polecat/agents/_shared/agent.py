@@ -1,5 +1,6 @@
 """An agent CLI as an `Agent`."""
 
+import os
 import shutil
 import time
 import uuid
@@ -33,8 +34,8 @@ class CliAgent:
         found = transcripts(self.cli, state_dir, record)
         current = found.current(record)
         # A conversation that got no reply may not have been saved.
-        resume = bool(start.resume and current and current.exists() and found.digest(record).steps)
-        session = self.cli.session_of(current) if resume and current else str(uuid.uuid4())
+        resume = start.resume and os.path.exists(current) and found.digest(record).steps > 0
+        session = self.cli.session_of(Path(current)) if resume else str(uuid.uuid4())
         with changing_signals(state_dir) as state:
             # Hooks outlast a conversation, but a CLI's own queue does not.
             unread = []

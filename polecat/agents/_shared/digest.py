@@ -1,15 +1,15 @@
 """A transcript boiled down to what supervision needs, and brought up to date by what is new."""
 
-import json
+import os
 import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
-from pathlib import Path
 from typing import BinaryIO
 
+from gastown._quick_json import loads
 from polecat.agents._protocol import Activity
 from polecat.agents._shared import events as ev
 
@@ -112,28 +112,29 @@ def fingerprint(text: str) -> int:
     return zlib.crc32("".join(text.split()).encode(errors="replace"))
 
 
-def catch_up(digest: Digest, path: Path, parse: Parser) -> Digest:
+def catch_up(digest: Digest, path: str, parse: Parser) -> Digest:
     """Read the whole rows that were added. A file that has shrunk is read again."""
-    size = path.stat().st_size
+    size = os.stat(path).st_size
     if size < digest.offset:
         digest = Digest(side=digest.side)
     if size == digest.offset:
         return digest
     stop = digest.offset + _BYTES_PER_READ
-    with path.open("rb") as file:
+    with open(path, "rb") as file:
         file.seek(digest.offset)
         for line in _whole_lines(file, digest, stop):
             row, events = parse_line(line, parse)
             known = any(not isinstance(event, ev.Version) for event in events)
             digest.strange_rows = 0 if known else digest.strange_rows + 1
+            at = written_at(row)
             for event in events:
-                digest.apply(event, written_at(row))
+                digest.apply(event, at)
     return digest
 
 
 def parse_line(line: bytes, parse: Parser) -> tuple[ev.Row, list[ev.Event]]:
     with suppress(*_MALFORMED):
-        row = json.loads(line)
+        row = loads(line)
         return row, list(parse(row))
     return {}, []
 

@@ -21,7 +21,7 @@ _STOPS = ("Stop", "AfterAgent")
 
 def signals(state_dir: Path) -> dict[str, Any]:
     """What hooks have reported: session, transcript, busy, stopped_at and so on; and `waiting`."""
-    return stored.load(state_dir / "signals.json")
+    return stored.load(state_dir, "signals.json")
 
 
 @contextmanager
@@ -31,7 +31,7 @@ def changing_signals(state_dir: Path) -> Iterator[dict[str, Any]]:
         state = dict(before)
         yield state
         if state != before:
-            stored.save(state_dir / "signals.json", state)
+            stored.save(state_dir, "signals.json", state)
 
 
 def leave_for_hook(state_dir: Path, text: str) -> bool:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from polecat.agents._protocol import Tokens
 from polecat.agents._shared import stored
+from polecat.agents._shared.cache import Cache
 from polecat.agents._shared.digest import Digest, catch_up
 
 if TYPE_CHECKING:
@@ -35,11 +36,11 @@ class Record:
     """The PATH that the program runs with."""
 
     def save(self, state_dir: Path) -> None:
-        stored.save(state_dir / "launch.json", asdict(self), durable=True)
+        stored.save(state_dir, "launch.json", asdict(self), durable=True)
 
 
 def load_record(state_dir: Path) -> Record | None:
-    content = stored.load(state_dir / "launch.json")
+    content = stored.load(state_dir, "launch.json")
     return Record(**content) if content else None
 
 
@@ -52,15 +53,15 @@ class Transcripts:
     searched_at: float = 0.0
     """For a CLI whose transcripts must be searched for: older files are known."""
 
-    def mains(self) -> list[Path]:
-        return [Path(path) for path, digest in self.digests.items() if not digest.side]
+    def mains(self) -> list[str]:
+        return [path for path, digest in self.digests.items() if not digest.side]
 
-    def current(self, record: Record) -> Path | None:
-        return next((path for path in self.mains()[::-1] if str(path) not in record.past), None)
+    def current(self, record: Record) -> str:
+        """Empty until this conversation has a transcript."""
+        return next((path for path in self.mains()[::-1] if path not in record.past), "")
 
     def digest(self, record: Record) -> Digest:
-        path = self.current(record)
-        return self.digests[str(path)] if path else Digest()
+        return self.digests.get(self.current(record)) or Digest()
 
     def add(self, paths: Iterable[Path], *, side: bool = False) -> None:
         for path in paths:
@@ -73,21 +74,20 @@ class Transcripts:
 
 def refresh(state_dir: Path, cli: "Cli", record: Record, reported: str = "") -> Transcripts:
     """Find new transcripts and read what is new in each. A hook may have `reported` one."""
-    cache = state_dir / "transcripts.json"
-    before = stored.load(cache)
-    found = Transcripts()
+    cache = Cache(state_dir, "transcripts.json")
+    before, found = cache.content, Transcripts()
     with suppress(KeyError, TypeError, AttributeError):
         digests = {path: Digest(**digest) for path, digest in before["digests"].items()}
         found = Transcripts(digests, before["searched_at"])
     cli.discover(record, found)
-    if reported and Path(reported).exists():
+    if reported and reported not in found.digests and Path(reported).exists():
         found.add([Path(reported)])
     for path, digest in found.digests.items():
         with suppress(OSError):  # What was read of it still counts.
-            found.digests[path] = catch_up(digest, Path(path), cli.events)
+            found.digests[path] = catch_up(digest, path, cli.events)
     # A digest shares its lists with `before`, but none changes unless its offset does.
     after = vars(found) | {"digests": {path: vars(each) for path, each in found.digests.items()}}
     if after != before:
         with suppress(OSError):
-            stored.save(cache, after)
+            cache.save(after)
     return found

@@ -39,7 +39,7 @@ class Sight:
 
     @property
     def offset_at_launch(self) -> int:
-        return self.record.offsets.get(str(self.transcripts.current(self.record)), 0)
+        return self.record.offsets.get(self.transcripts.current(self.record), 0)
 
     @cached_property
     def has_begun(self) -> bool:

@@ -5,23 +5,23 @@ from pathlib import Path
 from typing import Any
 
 from gastown._errors import GtError
-from gastown._files import write_atomically
+from gastown._files import read_whole, write_atomically
 
-_FORMAT = 1
+FORMAT = 1
 
 
-def load(path: Path) -> dict[str, Any]:
+def load(folder: Path, name: str) -> dict[str, Any]:
     """Empty if the file is missing or damaged."""
     try:
-        content = json.loads(path.read_bytes())
+        content = json.loads(read_whole(f"{folder}/{name}").decode())
     except (FileNotFoundError, ValueError):
         return {}
     if not isinstance(content, dict):
         return {}
-    if content.pop("format", _FORMAT) != _FORMAT:
-        raise GtError(f"cannot read {path}: a newer gt wrote it", "Upgrade gt.")
+    if content.pop("format", FORMAT) != FORMAT:
+        raise GtError(f"cannot read {folder / name}: a newer gt wrote it", "Upgrade gt.")
     return content
 
 
-def save(path: Path, content: dict[str, Any], *, durable: bool = False) -> None:
-    write_atomically(path, json.dumps({"format": _FORMAT, **content}), durable=durable)
+def save(folder: Path, name: str, content: dict[str, Any], *, durable: bool = False) -> None:
+    write_atomically(folder / name, json.dumps({"format": FORMAT, **content}), durable=durable)

@@ -15,7 +15,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from deacon._recover import recover_tasks
-from gastown._processes import Sweep, identify
+from gastown._process_table import Sweep
+from gastown._processes import identify
 from gastown._settings.load import load_settings
 from gastown._store.session import close_databases, reading, writing
 from gastown._store.tables.polecats import Phase, Polecat, WatchRecord
