@@ -10,16 +10,17 @@ from gastown._events import record
 from gastown._mail.office import send
 from gastown._mail.post import MAYOR
 from gastown._mail.protocol import compose
-from gastown._store.session import Db, reading, writing
+from gastown._store.glance import Glance
+from gastown._store.session import Db, writing
 from gastown._store.tables.ledger import Alert
 from gastown._store.tables.polecats import Polecat, Task
 from gastown._text import storable
 from gastown._town import Town
 
 PRIORITY_OF_SEVERITY = {"critical": 0, "high": 1, "medium": 2, "low": 3}
-_OPEN_WITH_KEY = select(Alert.id).where(
-    Alert.key == bindparam("key"), col(Alert.resolved_at).is_(None)
-)
+_OPEN = select(Alert.id).where(col(Alert.resolved_at).is_(None))
+_OPEN_WITH_KEY = Glance(_OPEN.where(Alert.key == bindparam("key")))
+_OPEN_LIKE = Glance(_OPEN.where(col(Alert.key).like(bindparam("pattern"))))
 
 
 @dataclass(frozen=True)
@@ -81,8 +82,12 @@ def resolve_alerts(db: Db, prefix: str, *, but: Container[str] = ()) -> None:
 
 
 def is_open(town: Town, key: str) -> bool:
-    with reading(town) as db:
-        return db.exec(_OPEN_WITH_KEY, params={"key": key}).first() is not None
+    return _OPEN_WITH_KEY(town, key=key)
+
+
+def any_open(town: Town, pattern: str) -> bool:
+    """In the key's pattern, `%` stands for any text."""
+    return _OPEN_LIKE(town, pattern=pattern)
 
 
 def set_alert(town: Town, key: str, fault: Fault | None, *, rig: str | None = None) -> None:

@@ -2,6 +2,7 @@
 
 import re
 import time
+from functools import lru_cache
 
 from gastown._errors import GtError
 
@@ -34,6 +35,7 @@ def parse_duration(text: str) -> float:
     return sum(float(number) * _UNITS[unit] for number, unit in parts)
 
 
+@lru_cache(maxsize=256)  # A patrol words a reason for every polecat.
 def format_duration(seconds: float) -> str:
     """The exact form, which `parse_duration` reads back."""
     left = round(seconds * 1000)

@@ -15,22 +15,22 @@ from gastown._mail.post import MAYOR, OPEN, Letter, find_letter, mail_id
 from gastown._mail.protocol import parse
 from gastown._settings.load import last_good_settings
 from gastown._shell import end_job, run_command
-from gastown._store.session import reading, writing
+from gastown._store.glance import Glance
+from gastown._store.session import writing
 from gastown._store.tables.ledger import Mail
 from gastown._store.tables.rigs import Rig
 from gastown._text import one_line, printable
 from gastown._town import Town
 
 _NEXT = select(Mail).where(text("notify"), Mail.recipient == MAYOR).order_by(text("id")).limit(1)
+_ANY = Glance(_NEXT)
 _SEVERITIES = list(PRIORITY_OF_SEVERITY)
 _LONGEST_DETAIL = 1500
 
 
 def notify_soon(town: Town, workers: Workers) -> None:
     """Any daemon may do it, so that the news of a dead Deacon gets out too."""
-    with reading(town) as db:
-        waiting = db.exec(_NEXT).first()
-    if waiting:
+    if _ANY(town):
         workers.start("notify", lambda: notify_all(town))
 
 

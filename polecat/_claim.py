@@ -13,9 +13,11 @@ from gastown._events import record
 from gastown._files import private_dir, take_lock
 from gastown._mail.post import last_mail_id
 from gastown._slots import free_slot
-from gastown._store.session import Db
+from gastown._store.glance import Glance
+from gastown._store.session import Db, reading
 from gastown._store.tables.polecats import LIVE, Phase, Polecat, Task, TaskStatus, WatchRecord
 from gastown._store.tables.rigs import Rig
+from gastown._town import Town
 from polecat._names import free_name
 from polecat._roster import lock_of
 from polecat._tasks import set_status
@@ -35,6 +37,9 @@ _READY = (
     .order_by(col(Task.created_at))
     .limit(bindparam("room"))
 )
+_ANY_QUEUED = Glance(
+    select(Task.id).where(Task.status == TaskStatus.QUEUED, Task.rig == bindparam("rig"))
+)
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,13 @@ def startable_tasks(db: Db, rig: Rig, max_running: int) -> Sequence[str]:
         return []
     room = max_running - db.exec(_RUNNING, params={"rig": rig.name}).one()
     return db.exec(_READY, params={"rig": rig.name, "room": room}).all() if room > 0 else []
+
+
+def count_startable(town: Town, rig: str, max_running: int) -> int:
+    if not _ANY_QUEUED(town, rig=rig):
+        return 0
+    with reading(town) as db:
+        return len(startable_tasks(db, db.need(Rig, rig), max_running))
 
 
 def claim(db: Db, task: Task) -> Claim:

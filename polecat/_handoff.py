@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from sqlmodel import col, select
+from sqlmodel import bindparam, col, select
 
 from gastown._errors import GtError
 from gastown._events import record
@@ -11,6 +11,7 @@ from gastown._mail import post
 from gastown._mail.office import send
 from gastown._mail.protocol import parse
 from gastown._settings.schema import Settings
+from gastown._store.glance import Glance
 from gastown._store.session import Db, reading, writing
 from gastown._store.tables.ledger import Mail
 from gastown._store.tables.polecats import Phase, Polecat
@@ -18,6 +19,15 @@ from gastown._text import plural
 from gastown._town import Town
 from polecat._launch import Launch, plan_launch
 from polecat._roster import sandbox_of
+
+_MENTIONS = (
+    select(Mail, Polecat)
+    .join(Polecat, col(Polecat.id) == Mail.sender_spawn)
+    .where(col(Mail.recipient) > bindparam("above"), col(Mail.recipient) < bindparam("below"))
+    .where(Mail.status == post.OPEN, col(Mail.subject).icontains("handoff"))
+    .order_by(col(Mail.id))
+)
+_ANY_MENTION = Glance(_MENTIONS)
 
 
 def request_handoff(town: Town, polecat: Polecat, note: str, settings: Settings) -> Polecat:
@@ -31,6 +41,8 @@ def request_handoff(town: Town, polecat: Polecat, note: str, settings: Settings)
 
 def take_handoff_mail(town: Town, rig: str, settings: Settings) -> None:
     """Act on each HANDOFF that a polecat has mailed to its Witness or to itself."""
+    if not _ANY_MENTION(town, **_mailboxes_of(rig)):
+        return
     with reading(town) as db:
         asked = _handoff_mail(db, rig)
     for letter, polecat in asked:
@@ -51,20 +63,17 @@ def take_handoff_mail(town: Town, rig: str, settings: Settings) -> None:
 
 
 def _handoff_mail(db: Db, rig: str) -> list[tuple[Mail, Polecat]]:
-    query = (
-        select(Mail, Polecat)
-        .join(Polecat, col(Polecat.id) == Mail.sender_spawn)
-        # As a range, so that the index serves: "0" comes right after "/".
-        .where(Mail.recipient > f"{rig}/", Mail.recipient < f"{rig}0", Mail.status == post.OPEN)
-        .where(col(Mail.subject).icontains("handoff"))
-        .order_by(col(Mail.id))
-    )
     return [
         (letter, polecat)
-        for letter, polecat in db.exec(query)
+        for letter, polecat in db.exec(_MENTIONS, params=_mailboxes_of(rig))
         if letter.recipient in (polecat.address, f"{polecat.rig}/witness")
         and parse(letter.subject, "").kind == "HANDOFF"
     ]
+
+
+def _mailboxes_of(rig: str) -> dict[str, str]:
+    """As a range, so that the index serves: "0" comes right after "/"."""
+    return {"above": f"{rig}/", "below": f"{rig}0"}
 
 
 def _mark_of_work(town: Town, polecat: Polecat) -> str:

@@ -12,6 +12,7 @@ from gastown._files import locked
 from gastown._mail.office import send
 from gastown._mail.post import MAYOR, Sender
 from gastown._settings.schema import Settings
+from gastown._store.glance import Glance
 from gastown._store.session import Db, reading, writing
 from gastown._store.tables.polecats import Nudge, Phase, Polecat
 from gastown._store.tables.rigs import Rig
@@ -31,6 +32,11 @@ class Status(StrEnum):
     SENDING = "sending"
     WITHDRAWN = "withdrawn"
     REFUSED = "refused"
+
+
+_IS_UNSETTLED = col(Nudge.status).in_((Status.WAITING, Status.SENDING))
+_WAITING = select(Nudge.spawn_id, Nudge.created_at).where(_IS_UNSETTLED).order_by(col(Nudge.id))
+_ANY_WAITING = Glance(_WAITING)
 
 
 def queue_nudge(db: Db, polecat: Polecat, text: str, sender: Sender, topic: str = "") -> Nudge:
@@ -62,12 +68,12 @@ def drop_nudges(db: Db, polecat: Polecat, unread: Container[str]) -> None:
         _settle(db, polecat, nudge, Status.REFUSED, "the polecat was removed first")
 
 
-def waiting_since(db: Db) -> dict[str, float]:
+def waiting_since(town: Town) -> dict[str, float]:
     """When each polecat that has nudges waiting got the latest of them."""
-    unsettled = col(Nudge.status).in_((Status.WAITING, Status.SENDING))
-    return dict(
-        db.exec(select(Nudge.spawn_id, Nudge.created_at).where(unsettled).order_by("id")).all()
-    )
+    if not _ANY_WAITING(town):
+        return {}
+    with reading(town) as db:
+        return dict(db.exec(_WAITING).all())
 
 
 def nudge_now(
@@ -189,7 +195,6 @@ def _settle(
 
 
 def _unsettled(db: Db, polecat: Polecat) -> Sequence[Nudge]:
-    unsettled = col(Nudge.status).in_((Status.WAITING, Status.SENDING))
     return db.exec(
-        select(Nudge).where(Nudge.spawn_id == polecat.id, unsettled).order_by("id")
+        select(Nudge).where(Nudge.spawn_id == polecat.id, _IS_UNSETTLED).order_by("id")
     ).all()

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 
-from sqlmodel import col, select
+from sqlmodel import bindparam, col, select
 
 from gastown._alerts import resolve_alerts
 from gastown._durations import rfc3339
@@ -11,10 +11,17 @@ from gastown._errors import GtError
 from gastown._events import record
 from gastown._mail.office import send
 from gastown._mail.protocol import compose
+from gastown._store.glance import Glance
 from gastown._store.session import Db
 from gastown._store.tables.polecats import Polecat, Task
 from gastown._store.tables.queue import OPEN, MergeRequest, QueueProgress, RequestStatus
 from gastown._text import storable
+from gastown._town import Town
+
+_OPEN = select(MergeRequest).where(
+    col(MergeRequest.status).in_(OPEN), MergeRequest.rig == bindparam("rig")
+)
+_ANY_OPEN = Glance(_OPEN)
 
 
 def pin_name(request_id: str) -> str:
@@ -31,8 +38,11 @@ def queue_request(db: Db, request: MergeRequest, about: Polecat | Task | None) -
 
 def open_requests(db: Db, rig: str) -> Sequence[MergeRequest]:
     """Oldest first within a priority."""
-    query = select(MergeRequest).where(col(MergeRequest.status).in_(OPEN), MergeRequest.rig == rig)
-    return db.exec(query.order_by("priority", "created_at")).all()
+    return db.exec(_OPEN.order_by("priority", "created_at"), params={"rig": rig}).all()
+
+
+def has_open_requests(town: Town, rig: str) -> bool:
+    return _ANY_OPEN(town, rig=rig)
 
 
 def requests_of(db: Db, task_id: str) -> Sequence[MergeRequest]:

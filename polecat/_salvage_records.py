@@ -4,12 +4,13 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from sqlmodel import col, select
+from sqlmodel import bindparam, col, select
 
 from gastown._alerts import Fault, raise_alert, resolve_alert
 from gastown._durations import rfc3339, roughly
 from gastown._errors import GtError
 from gastown._events import record
+from gastown._store.glance import Glance
 from gastown._store.session import Db, reading, writing
 from gastown._store.tables.polecats import Salvage, Task, TaskStatus
 from gastown._town import Town
@@ -17,6 +18,8 @@ from polecat._salvage.store import delete
 
 _LONGEST_NOTICE = 7 * 86400.0
 _IN_HAND = (TaskStatus.QUEUED, TaskStatus.RUNNING)
+_OLD = select(Salvage).where(col(Salvage.created_at) < bindparam("before"))
+_ANY_OLD = Glance(_OLD)
 
 
 def salvage_store(town: Town, rig: str) -> Path:
@@ -47,8 +50,8 @@ def salvage_json(salvage: Salvage) -> dict[str, object]:
 
 
 def old_salvages(db: Db, rig: str, retention: float, now: float) -> Sequence[Salvage]:
-    query = select(Salvage).where(col(Salvage.created_at) < now - retention)
-    return [salvage for salvage in db.exec(query) if salvage.rig == rig]
+    found = db.exec(_OLD, params={"before": now - retention})
+    return [salvage for salvage in found if salvage.rig == rig]
 
 
 def expire_salvage(town: Town, rig: str, retention: float, *, dry_run: bool = False) -> list[str]:
@@ -57,6 +60,8 @@ def expire_salvage(town: Town, rig: str, retention: float, *, dry_run: bool = Fa
     The work of a task that has not merged may exist nowhere else, so the Mayor gets notice first.
     """
     now, notice = time.time(), min(retention, _LONGEST_NOTICE)
+    if not _ANY_OLD(town, before=now - retention):
+        return []
     expired = []
     with (reading if dry_run else writing)(town) as db:
         for salvage in old_salvages(db, rig, retention, now):

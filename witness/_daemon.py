@@ -11,11 +11,12 @@ from gastown._daemon.work import Plan, Turn, Work, soonest
 from gastown._errors import GtError
 from gastown._processes import ProcessId
 from gastown._settings.schema import Settings
+from gastown._store.glance import Glance
 from gastown._store.session import reading
 from gastown._store.tables.polecats import Phase, Polecat
-from gastown._store.tables.rigs import DaemonRecord, Rig, Wish
+from gastown._store.tables.rigs import DaemonRecord, Wish
 from gastown._town import Town
-from polecat._claim import startable_tasks
+from polecat._claim import count_startable
 from polecat._disk import has_room_on_disk
 from polecat._dispatch import dispatch
 from polecat._roster import process_of
@@ -31,6 +32,12 @@ _HEAD_START = 0.25
 _FINISHED = select(Polecat.id).where(
     Polecat.phase == Phase.COMPLETED, Polecat.rig == bindparam("rig")
 )
+_ANY_FINISHED = Glance(_FINISHED)
+_DEACON_IS_WANTED = Glance(
+    select(DaemonRecord.address).where(
+        DaemonRecord.address == DEACON.address, DaemonRecord.wish == Wish.UP
+    )
+)
 
 
 class _Witness:
@@ -45,31 +52,30 @@ class _Witness:
         patrol = Patrol(self._town, self._rig, turn.settings, lambda c: agents.append(_agent(c)))
         self._see_to_finished(patrol, turn)
         due = [patrol.run(turn.watch.seen_since, turn.workers.start, turn.workers.running())]
-        with reading(self._town) as db:
-            rig = db.need(Rig, self._rig)
-            waiting = len(startable_tasks(db, rig, turn.settings.polecat.max_running))
-            deacon = db.get(DaemonRecord, DEACON.address)
         if not turn.settings.witness.observe_only:
-            due.append(self._start_tasks(turn, waiting))
-            due.append(after_patrol(self._town, rig, turn))
+            due.append(self._start_tasks(turn))
+            due.append(after_patrol(self._town, self._rig, turn))
             if turn.scheduled:
                 turn.workers.start("tidy", partial(self._tidy, turn.settings))
         deacon_process = DEACON.process(self._town)
-        if deacon and deacon.wish == Wish.UP and not deacon_process:
+        if not deacon_process and _DEACON_IS_WANTED(self._town):
             turn.workers.start("deacon", lambda: revive(self._town, DEACON, "it had died"))
         return Plan(soonest(*due), frozenset(filter(None, [deacon_process, *agents])))
 
     def _see_to_finished(self, patrol: Patrol, turn: Turn) -> None:
         """First and by themselves, since looking at a large fleet takes longer than a cleanup."""
+        if not _ANY_FINISHED(self._town, rig=self._rig):
+            return
         with reading(self._town) as db:
             finished = set(db.exec(_FINISHED, params={"rig": self._rig})) - turn.workers.running()
         if finished:
             patrol.run(turn.watch.seen_since, turn.workers.start, only=finished)
             poll(lambda: finished.isdisjoint(turn.workers.running()), _HEAD_START, 0.01)
 
-    def _start_tasks(self, turn: Turn, waiting: int) -> float | None:
+    def _start_tasks(self, turn: Turn) -> float | None:
         if not has_room_on_disk(self._town, turn.settings):
             return _DISK_RECHECK
+        waiting = count_startable(self._town, self._rig, turn.settings.polecat.max_running)
         busy = turn.workers.running()
         free = [key for n in range(_SPAWNS_AT_ONCE) if (key := f"spawn-{n}") not in busy]
         for key in free[:waiting]:

@@ -1,6 +1,6 @@
 """The Witness's mailbox. A handler only records; the patrol that follows does the work."""
 
-from sqlmodel import col, select, text
+from sqlmodel import bindparam, func, select, text
 
 from gastown._errors import GtError
 from gastown._events import record
@@ -8,7 +8,8 @@ from gastown._mail.office import Handler, handle_mail
 from gastown._mail.post import MAYOR, URGENT_FIRST, Letter, Sender, find_letter, mail_id
 from gastown._mail.protocol import Message
 from gastown._settings.schema import Settings
-from gastown._store.session import Db, reading, writing
+from gastown._store.glance import Glance
+from gastown._store.session import Db, writing
 from gastown._store.tables.ledger import Mail
 from gastown._store.tables.polecats import Phase, Polecat
 from gastown._text import one_line
@@ -20,6 +21,8 @@ from polecat._roster import polecat_named
 from witness import _help, _merges
 
 _QUOTED_LENGTH = 700
+_NEW = select(Mail).where(text("notify"), func.instr(Mail.recipient, bindparam("prefix")) == 1)
+_ANY_NEW = Glance(_NEW)
 
 
 def read_mail(town: Town, rig: str, settings: Settings) -> None:
@@ -66,15 +69,11 @@ def _done(db: Db, letter: Letter, message: Message) -> None:
 
 def _announce_mail(town: Town, rig: str) -> None:
     """Tell each polecat of its new mail, in one nudge however much there is."""
-    new = select(Mail).where(
-        text("notify"), col(Mail.recipient).startswith(f"{rig}/", autoescape=True)
-    )
-    with reading(town) as db:
-        if not db.exec(new.limit(1)).first():
-            return
+    if not _ANY_NEW(town, prefix=f"{rig}/"):
+        return
     with writing(town) as db:
         by_mailbox: dict[str, list[Mail]] = {}
-        for mail in db.exec(new.order_by(text(URGENT_FIRST))).all():
+        for mail in db.exec(_NEW.order_by(text(URGENT_FIRST)), params={"prefix": f"{rig}/"}).all():
             mail.notify = False
             by_mailbox.setdefault(mail.recipient, []).append(mail)
         for mailbox, mails in by_mailbox.items():

@@ -13,7 +13,6 @@ from gastown._settings.load import last_good_settings
 from gastown._store.session import Db
 from gastown._store.tables.polecats import Nudge, Task
 from gastown._store.tables.queue import MergeRequest, RequestStatus
-from gastown._store.tables.rigs import Rig
 from gastown._town import Town
 from polecat._requests import open_requests
 from polecat._rework import send_back
@@ -21,10 +20,10 @@ from witness._refinery_health import check_refinery
 from witness._swarms import count_down, report_stranded, swarm_started
 
 
-def after_patrol(town: Town, rig: Rig, turn: Turn) -> float | None:
+def after_patrol(town: Town, rig: str, turn: Turn) -> float | None:
     """Returns the seconds until something falls due."""
-    report_stranded(town, rig.name)
-    count_down(town, rig.name)
+    report_stranded(town, rig)
+    count_down(town, rig)
     return check_refinery(town, rig, turn)
 
 

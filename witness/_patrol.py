@@ -9,7 +9,6 @@ from functools import partial
 from gastown._daemon.work import Job, soonest
 from gastown._errors import GtError
 from gastown._settings.schema import Settings
-from gastown._store.session import reading
 from gastown._town import Town
 from polecat._nudges import waiting_since
 from witness._act import act, deliver
@@ -42,8 +41,7 @@ class Patrol:
         The polecats in `busy` still have such a job running, and are left to it.
         """
         read_mail(self.town, self.rig, self.settings)
-        with reading(self.town) as db:
-            nudges = {} if self.settings.witness.observe_only else waiting_since(db)
+        nudges = {} if self.settings.witness.observe_only else waiting_since(self.town)
         findings, rechecks = Findings(), []
         jobs: dict[str, Job] = {}
         for case in open_cases(self.town, self.rig, self.settings, watched, only=only):

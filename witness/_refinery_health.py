@@ -4,7 +4,9 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 
-from gastown._alerts import Fault, set_alert
+from sqlmodel import String, bindparam, select, type_coerce
+
+from gastown._alerts import Fault, is_open, set_alert
 from gastown._daemon.control import daemon_record
 from gastown._daemon.identity import Daemon
 from gastown._daemon.wake import PATROL_NOW, wake
@@ -15,14 +17,20 @@ from gastown._mail.office import send
 from gastown._mail.post import DEACON
 from gastown._mail.protocol import compose
 from gastown._settings.schema import Settings
+from gastown._store.glance import Glance
 from gastown._store.session import reading, writing
-from gastown._store.tables.queue import RequestStatus
+from gastown._store.tables.queue import QueueProgress, RequestStatus
 from gastown._store.tables.rigs import Rig, Wish
 from gastown._town import Town
-from polecat._requests import open_requests, progress_of
+from polecat._requests import has_open_requests, open_requests, progress_of
 
 _LEAST_SILENCE, _LEAST_SILENCE_AT_START = 2.0, 15.0
 """However short the settings: a Refinery that is replaced as it starts never gets to work."""
+_IS_WATCHED = Glance(
+    select(QueueProgress.rig).where(
+        QueueProgress.rig == bindparam("rig"), type_coerce(QueueProgress.watch, String) != "{}"
+    )
+)
 
 
 class Action(StrEnum):
@@ -97,19 +105,21 @@ def judge(
     return Judgement(replace(past, escalated=True), Action.ESCALATE, reason)
 
 
-def check_refinery(town: Town, rig: Rig, turn: Turn) -> float | None:
+def check_refinery(town: Town, rig: str, turn: Turn) -> float | None:
     """Returns the seconds until it should be looked at again."""
-    daemon = Daemon("refinery", rig.name)
+    daemon, key, fault = Daemon("refinery", rig), f"queue-stopped:{rig}", None
+    if not (has_open_requests(town, rig) or _IS_WATCHED(town, rig=rig) or is_open(town, key)):
+        return None
     with reading(town) as db:
-        has_work = any(r.status != RequestStatus.HELD for r in open_requests(db, rig.name))
-        row, progress = daemon_record(db, daemon), progress_of(db, rig.name)
-    key, fault = f"queue-stopped:{rig.name}", None
+        frozen = db.need(Rig, rig).frozen
+        has_work = any(r.status != RequestStatus.HELD for r in open_requests(db, rig))
+        row, progress = daemon_record(db, daemon), progress_of(db, rig)
     if has_work and row.wish == Wish.STOPPED:
         subject = f"Merge requests wait, but {daemon.title} is stopped"
-        fault = Fault(key, subject, "", f"gt refinery start {rig.name}", "low")
-    set_alert(town, key, fault, rig=rig.name)
+        fault = Fault(key, subject, "", f"gt refinery start {rig}", "low")
+    set_alert(town, key, fault, rig=rig)
     judgement = None
-    if has_work and row.wish == Wish.UP and not rig.frozen:
+    if has_work and row.wish == Wish.UP and not frozen:
         process = daemon.process(town)
         patrols = row.patrols if process and process.pid == row.pid else 0
         signs = Signs(process and process.pid, patrols, progress.steps, progress.limit)

@@ -4,7 +4,7 @@ from sqlalchemy import Text, cast
 from sqlalchemy.types import NullType
 from sqlmodel import bindparam, select, update
 
-from gastown._alerts import Fault, raise_alert, resolve_alerts
+from gastown._alerts import Fault, any_open, raise_alert, resolve_alerts
 from gastown._clock import boot_id
 from gastown._events import record
 from gastown._quick_json import dumps
@@ -55,12 +55,15 @@ class Findings:
             self._records.append(_values(case, case.verdict.record))
 
     def store(self, town: Town) -> None:
-        with writing(town) as db:
+        concerns_open = any_open(town, "watch:%")
+        # Should a power cut take records with no news, the next patrol sees the same again.
+        with writing(town, durable=bool(self._news)) as db:
             if self._records:
                 db.connection().execute(_STORE_SEEN, self._records)
             for case in self._news:
                 remember(db, case, case.verdict.record)
-            resolve_alerts(db, "watch:", but=set(db.exec(_CONCERNS)))
+            if concerns_open or self._news:
+                resolve_alerts(db, "watch:", but=set(db.exec(_CONCERNS)))
 
 
 def remember(db: Db, case: Case, memory: Record) -> bool:

@@ -4,14 +4,15 @@ import re
 import time
 
 from sqlalchemy.orm import aliased
-from sqlmodel import col, select
+from sqlmodel import bindparam, col, select
 
-from gastown._alerts import Fault, open_alerts, raise_alert, resolve_alert
+from gastown._alerts import Fault, any_open, open_alerts, raise_alert, resolve_alert
 from gastown._errors import GtError
 from gastown._events import record
 from gastown._mail.office import send
 from gastown._mail.post import MAYOR, Letter
 from gastown._mail.protocol import Message, compose
+from gastown._store.glance import Glance
 from gastown._store.session import Db, reading, writing
 from gastown._store.tables.polecats import Task, TaskStatus
 from gastown._store.tables.queue import Swarm
@@ -19,7 +20,18 @@ from gastown._text import one_line, plural
 from gastown._town import Town
 from polecat._swarms import GIVEN_UP, Outcome, Tally, tally
 
-_BEFORE = aliased(Task)  # Slow to make.
+_BEFORE = aliased(Task)
+_STRANDED = select(Task, _BEFORE).where(
+    Task.status == TaskStatus.QUEUED,
+    Task.rig == bindparam("rig"),
+    _BEFORE.id == Task.after,
+    col(_BEFORE.status).in_(GIVEN_UP),
+)
+_UNDER_WAY = select(Task.id).where(Task.swarm_id == Swarm.id, Task.status == TaskStatus.RUNNING)
+_AT_REST = select(Swarm).where(
+    col(Swarm.completed_at).is_(None), Swarm.rig == bindparam("rig"), ~_UNDER_WAY.exists()
+)
+_ANY_STRANDED, _ANY_AT_REST = Glance(_STRANDED), Glance(_AT_REST)
 
 
 def swarm_started(db: Db, letter: Letter, message: Message) -> None:
@@ -43,6 +55,8 @@ def swarm_started(db: Db, letter: Letter, message: Message) -> None:
 
 
 def count_down(town: Town, rig: str) -> None:
+    if not _ANY_AT_REST(town, rig=rig):
+        return
     with reading(town) as db:
         if not _finished(db, rig):
             return
@@ -62,6 +76,8 @@ def count_down(town: Town, rig: str) -> None:
 
 def report_stranded(town: Town, rig: str) -> None:
     """Such a task stays queued, so that it starts after all if its forerunner is retried."""
+    if not (_ANY_STRANDED(town, rig=rig) or any_open(town, "task:%:after")):
+        return
     with reading(town) as db:
         if _stranded(db, rig).keys() == _reported(db, rig):
             return
@@ -81,22 +97,13 @@ def report_stranded(town: Town, rig: str) -> None:
 
 
 def _finished(db: Db, rig: str) -> list[Tally]:
-    under_way = select(Task.id).where(Task.swarm_id == Swarm.id, Task.status == TaskStatus.RUNNING)
-    query = select(Swarm).where(
-        col(Swarm.completed_at).is_(None), Swarm.rig == rig, ~under_way.exists()
-    )
-    tallies = [tally(db, swarm) for swarm in db.exec(query).all()]
+    tallies = [tally(db, swarm) for swarm in db.exec(_AT_REST, params={"rig": rig}).all()]
     return [each for each in tallies if each.completed == len(each.members)]
 
 
 def _stranded(db: Db, rig: str) -> dict[str, tuple[Task, Task]]:
-    query = select(Task, _BEFORE).where(
-        Task.status == TaskStatus.QUEUED,
-        Task.rig == rig,
-        _BEFORE.id == Task.after,
-        col(_BEFORE.status).in_(GIVEN_UP),
-    )
-    return {f"task:{task.id}:after": (task, given_up) for task, given_up in db.exec(query)}
+    found = db.exec(_STRANDED, params={"rig": rig})
+    return {f"task:{task.id}:after": (task, given_up) for task, given_up in found}
 
 
 def _reported(db: Db, rig: str) -> set[str]:

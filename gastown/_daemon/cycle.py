@@ -6,7 +6,7 @@ import resource
 import time
 from dataclasses import replace
 
-from sqlmodel import select
+from sqlmodel import bindparam, select, update
 
 from gastown._alerts import Fault, set_alert
 from gastown._clock import Watch, back_off
@@ -20,12 +20,28 @@ from gastown._notify import notify_soon
 from gastown._run import subprocesses_started
 from gastown._settings.load import last_good_settings, read_values, settings_files
 from gastown._store.connection import NewerFormat
+from gastown._store.glance import Glance
 from gastown._store.session import writing
-from gastown._store.tables.rigs import Rig, Wish
+from gastown._store.tables.rigs import DaemonRecord, Rig, Wish
 from gastown._town import Town
 
 _log = logging.getLogger("gt")
 _FAILURES_BEFORE_ALERT = 3
+_DAEMONS = DaemonRecord.metadata.tables["daemon"]
+_HEARTBEAT = (
+    update(_DAEMONS)
+    .where(_DAEMONS.c.address == bindparam("daemon"))
+    .values(
+        patrols=_DAEMONS.c.patrols + 1,
+        last_patrol_at=bindparam("at"),
+        last_patrol=bindparam("cost"),
+    )
+)
+_WAS_JUST_RESTARTED = Glance(
+    select(DaemonRecord.address).where(
+        DaemonRecord.address == bindparam("daemon"), DaemonRecord.quick_restarts > 0
+    )
+)
 
 
 class Cycler:
@@ -83,19 +99,19 @@ class Cycler:
         self._report_broken_settings(problem is not None)
         plan = self._work.cycle(Turn(settings, scheduled, self._watch, self._workers))
         notify_soon(self._town, self._workers)
-        with writing(self._town) as db:
-            row = daemon_record(db, self._daemon)
-            if row.quick_restarts and time.monotonic() - self._born > STABLE_AFTER:
+        cost = {
+            "wall_ms": round((time.monotonic() - wall) * 1000, 1),
+            "cpu_ms": round((_cpu_seconds() - cpu) * 1000, 1),
+            "subprocesses": subprocesses_started() - started,
+        }
+        with writing(self._town, durable=False) as db:
+            beat = {"daemon": self._daemon.address, "at": time.time(), "cost": cost}
+            db.connection().execute(_HEARTBEAT, beat)
+        if _WAS_JUST_RESTARTED(self._town, daemon=self._daemon.address):
+            if time.monotonic() - self._born <= STABLE_AFTER:
+                return replace(plan, again_in=soonest(plan.again_in, STABLE_AFTER))
+            with writing(self._town) as db:
                 note_stable(db, self._daemon)
-            row.patrols += 1
-            row.last_patrol_at = time.time()
-            row.last_patrol = {
-                "wall_ms": round((time.monotonic() - wall) * 1000, 1),
-                "cpu_ms": round((_cpu_seconds() - cpu) * 1000, 1),
-                "subprocesses": subprocesses_started() - started,
-            }
-        if row.quick_restarts:
-            return replace(plan, again_in=soonest(plan.again_in, STABLE_AFTER))
         return plan
 
     def _report_broken_settings(self, broken: bool) -> None:

@@ -7,7 +7,7 @@ from gastown._events import acting_as, record
 from gastown._mail import post
 from gastown._mail.digest import help_first
 from gastown._mail.protocol import Message, parse
-from gastown._store.session import Db, reading, writing
+from gastown._store.session import Db, lend_connection, writing
 from gastown._store.tables.ledger import Mail
 from gastown._text import one_line, storable
 from gastown._town import Town
@@ -43,8 +43,8 @@ def send(
 
 def handle_mail(town: Town, mailbox: str, handlers: Mapping[str, Handler]) -> None:
     """Handle each unread message once. One of a kind with no handler stays in the inbox."""
-    with reading(town) as db:
-        letters = sorted(post.inbox(db.raw, mailbox, unread=True), key=help_first)
+    with lend_connection(town) as connection:
+        letters = sorted(post.inbox(connection, mailbox, unread=True), key=help_first)
     if not letters:
         return
     with writing(town) as db:

@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any, TypeVar, cast
 
 from sqlalchemy import Engine, QueuePool
@@ -46,22 +46,37 @@ class Db(Session):
 def reading(town: Town) -> Iterator[Db]:
     """A consistent view, which waits for no writer."""
     with Db(town) as db:
-        db.raw.execute("BEGIN")
-        stored_format(town, db.raw)
+        raw = db.raw
+        raw.execute("BEGIN")
+        stored_format(town, raw)
         yield db
 
 
 @contextmanager
-def writing(town: Town) -> Iterator[Db]:
-    """The only writer until it ends. Changes to the rows that it loaded are saved."""
+def writing(town: Town, *, durable: bool = True) -> Iterator[Db]:
+    """The only writer until it ends. Changes to the rows that it loaded are saved.
+
+    Unless `durable`, a power cut may undo it, whole and along with any like it that followed.
+    """
     with Db(town) as db:
+        raw = db.raw
+        raw.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
         # Left to itself the driver begins late, and concurrent updates are silently lost.
-        db.raw.execute("BEGIN IMMEDIATE")
-        stored_format(town, db.raw)
+        raw.execute("BEGIN IMMEDIATE")
+        stored_format(town, raw)
         yield db
         db.commit()
     for address in db.to_wake:
         wake(town, address)
+
+
+@contextmanager
+def lend_connection(town: Town) -> Iterator[sqlite3.Connection]:
+    """For queries that only read, and need no consistent view."""
+    with closing(_engine(town).raw_connection()) as pooled:
+        connection = cast(sqlite3.Connection, pooled.driver_connection)
+        stored_format(town, connection)
+        yield connection
 
 
 def close_databases() -> None:

@@ -12,7 +12,7 @@ from gastown._files import read_whole, write_atomically
 from gastown._quick_json import dumps, loads
 from polecat.agents._shared.stored import FORMAT
 
-_LONGEST = 32 << 10
+_LONGEST = 60 << 10
 
 
 class Cache:
