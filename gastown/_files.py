@@ -21,7 +21,10 @@ def read_whole(path: str) -> bytes:
     """For small files that are read by the hundred: `open` alone takes several times as long."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        return b"".join(iter(lambda: os.read(descriptor, 1 << 16), b""))
+        content = b""
+        while more := os.read(descriptor, 1 << 16):
+            content += more
+        return content
     finally:
         os.close(descriptor)
 

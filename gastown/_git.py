@@ -1,18 +1,21 @@
 """The one owner of git."""
 
 import os
+import re
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from gastown._environment import without_git_location
 from gastown._errors import GtError
+from gastown._files import read_whole
 from gastown._run import Result, run
 
 LOCAL_TIMEOUT = 120.0
 NETWORK_TIMEOUT = 600.0
 
+_LOOSE_REF = re.compile(r"[0-9a-f]{40,64}\n")
 _UNATTENDED = {
     "GIT_TERMINAL_PROMPT": "0",
     "GCM_INTERACTIVE": "never",
@@ -112,6 +115,24 @@ def branch_tips(repo: Path, prefix: str, *, timeout: float = LOCAL_TIMEOUT) -> d
         timeout=timeout,
     )
     return dict(line.split(" ") for line in listing.splitlines())
+
+
+def tips_of(repo: Path, branches: Iterable[str], *, timeout: float) -> dict[str, str]:
+    """The commit of each that exists. Git runs only if one has no file that names its commit."""
+    tips = {branch: _loose_tip(f"{repo}/refs/heads/{branch}") for branch in branches}
+    if all(tips.values()):
+        return tips
+    listed = branch_tips(repo, "", timeout=timeout)
+    return {branch: listed[branch] for branch in tips if branch in listed}
+
+
+def _loose_tip(ref_file: str) -> str:
+    """Git replaces such a file in one step, and believes it over `packed-refs`."""
+    try:
+        content = read_whole(ref_file).decode("latin-1")
+    except OSError:
+        return ""
+    return content[:-1] if _LOOSE_REF.fullmatch(content) else ""
 
 
 def uncommitted_files(checkout: Path, *, timeout: float = LOCAL_TIMEOUT) -> list[str]:

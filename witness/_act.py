@@ -93,7 +93,9 @@ def _act(town: Town, case: Case, settings: Settings) -> float | None:
         polecat = db.need(Polecat, case.polecat.id)
         _record_intent(db, polecat, case, fate, settings)
     if action in _MESSAGES:
-        deliver(town, case, settings)
+        if deliver(town, case, settings) and action == Action.NUDGE:
+            # A patrol after each would make the cost of a wave of stalls grow with its square.
+            return max(0.0, case.seen_at + settings.witness.nudge_timeout - time.monotonic())
     elif action in _LAUNCHES:
         launch(town, polecat, settings)
     elif action in _REMOVALS:

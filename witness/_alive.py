@@ -11,6 +11,9 @@ _EARLY_LOOK = 10.0
 """After a launch, for a dialog that opens as the agent starts."""
 _MOST_EXTRA_LOOKS = 30
 """In one patrol interval, however many polecats have a stall coming due."""
+_SCREEN_LOOK = 0.6
+"""Of a patrol interval. On a screen that keeps redrawing, a line can be dated only to the look
+that first sees it. With one look an interval, a stall could be found a whole one late."""
 _TYPING = 10.0
 _MOST_REVIVALS = 3
 _WAKE_STAGGER, _WAKE_WAVES = 3.0, 20
@@ -25,7 +28,8 @@ def assess_alive(seen: Observation, past: Record, policy: Policy, now: float) ->
     if waiting := _waiting(seen, record, policy):
         relaunches = waiting.action == Action.RELAUNCH
         return _with_person(seen, waiting, policy) if relaunches else waiting
-    record = replace(record, limit_at=None, asked_pause=False)
+    if record.limit_at is not None or record.asked_pause:
+        record = replace(record, limit_at=None, asked_pause=False)
     if now < _stall_time(record, policy):
         verdict = _working(seen, _revived(record), policy)
     else:
@@ -92,6 +96,8 @@ def _working(seen: Observation, record: Record, policy: Policy) -> Assessment:
     age = seen.wall - (seen.launched_at or 0)
     stall_in = _stall_time(record, policy) - now
     recheck_in = max(stall_in, policy.patrol_interval / _MOST_EXTRA_LOOKS)
+    if reading.activity == Activity.UNKNOWN:
+        recheck_in = min(recheck_in, policy.patrol_interval * _SCREEN_LOOK)
     if 0 <= age < _EARLY_LOOK - 1:
         recheck_in = min(recheck_in, _EARLY_LOOK - age)
     verdict = Assessment(

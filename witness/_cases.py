@@ -13,6 +13,7 @@ from gastown._store.session import reading
 from gastown._store.tables.polecats import Polecat
 from gastown._store.tables.rigs import Rig
 from gastown._tmux.pane import Pane
+from gastown._tmux.survey import Survey
 from gastown._town import Town
 from polecat.agents._registry import load_agent
 from witness._assess import assess
@@ -50,6 +51,7 @@ def open_cases(
     *,
     only: Collection[str] | None = None,
     memory: bool = False,
+    survey: Survey | None = None,
 ) -> Iterator[Case]:
     """By the cheap signals alone. `look_closer` at those whose verdict `needs_files`.
 
@@ -57,7 +59,8 @@ def open_cases(
     """
     with reading(town) as db:
         rig, rows = db.need(Rig, rig_name), load_rows(db, rig_name, only)
-    world, policy = read_world(town, rig, [row for row, _, _ in rows]), Policy.of(settings)
+    world = read_world(town, rig, [row for row, _, _ in rows], survey or Survey(town))
+    policy = Policy.of(settings)
     memory = memory or bool(policy.memory_ceiling)
     agents = {name: load_agent(name, settings) for name in {row.agent for row, _, _ in rows}}
     since = {then: watched(then) for then in {stored.seen_at for _, stored, _ in rows}}

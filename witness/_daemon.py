@@ -15,6 +15,7 @@ from gastown._store.glance import Glance
 from gastown._store.session import reading
 from gastown._store.tables.polecats import Phase, Polecat
 from gastown._store.tables.rigs import DaemonRecord, Wish
+from gastown._tmux.survey import Survey
 from gastown._town import Town
 from polecat._claim import count_startable
 from polecat._disk import has_room_on_disk
@@ -43,6 +44,7 @@ _DEACON_IS_WANTED = Glance(
 class _Witness:
     def __init__(self, town: Town, rig: str) -> None:
         self._town, self._rig = town, rig
+        self._survey = Survey(town)
         self._settings: Settings | None = None
         """To spawn with. None while nothing may be spawned."""
 
@@ -51,7 +53,8 @@ class _Witness:
         agents: list[ProcessId | None] = []
         patrol = Patrol(self._town, self._rig, turn.settings, lambda c: agents.append(_agent(c)))
         self._see_to_finished(patrol, turn)
-        due = [patrol.run(turn.watch.seen_since, turn.workers.start, turn.workers.running())]
+        busy = turn.workers.running()
+        due = [patrol.run(turn.watch.seen_since, turn.workers.start, busy, survey=self._survey)]
         if not turn.settings.witness.observe_only:
             due.append(self._start_tasks(turn))
             due.append(after_patrol(self._town, self._rig, turn))

@@ -10,14 +10,15 @@ from pathlib import Path
 
 from gastown._errors import GtError
 from gastown._files import is_locked
-from gastown._git import branch_tips, git, uncommitted_files
+from gastown._git import git, tips_of, uncommitted_files
 from gastown._process_table import Sweep, open_files
 from gastown._replace import replace
 from gastown._store.tables.polecats import Phase, Polecat
 from gastown._store.tables.rigs import Rig
 from gastown._text import last_lines, one_line
-from gastown._tmux.client import capture_screens, list_panes, server_process
+from gastown._tmux.client import server_process
 from gastown._tmux.pane import Pane
+from gastown._tmux.survey import Survey
 from gastown._town import Town
 from polecat._launch import first_screen_file
 from polecat._roster import lock_of, sandbox_of, workplace_of
@@ -47,15 +48,15 @@ class World:
     failure: str = ""
 
 
-def read_world(town: Town, rig: Rig, polecats: Sequence[PolecatRow]) -> World:
-    """Three subprocesses and one sweep, however many polecats there are."""
+def read_world(town: Town, rig: Rig, polecats: Sequence[PolecatRow], survey: Survey) -> World:
+    """At most four subprocesses and one sweep, however many polecats there are."""
     if all(polecat.phase == Phase.SPAWNING for polecat in polecats):
         return World(time.time(), {}, {}, {}, None, "")
     tags = {polecat.launch_tag for polecat in polecats if polecat.phase == Phase.RUNNING}
     try:
-        panes = {pane.tag: pane for pane in list_panes(town) or [] if pane.tag in tags}
-        screens = capture_screens(town, list(panes.values()))
-        tips = branch_tips(town.repo(rig.name), "polecat/", timeout=_GIT_TIMEOUT) if panes else {}
+        panes, screens = survey.look(tags)
+        branches = [polecat.branch for polecat in polecats if polecat.launch_tag in panes]
+        tips = tips_of(town.repo(rig.name), branches, timeout=_GIT_TIMEOUT)
     except GtError as error:
         return World(time.time(), {}, {}, {}, None, "", error.message)
     server = server_process(town)

@@ -9,6 +9,7 @@ from functools import partial
 from gastown._daemon.work import Job, soonest
 from gastown._errors import GtError
 from gastown._settings.schema import Settings
+from gastown._tmux.survey import Survey
 from gastown._town import Town
 from polecat._nudges import waiting_since
 from witness._act import act, deliver
@@ -35,6 +36,7 @@ class Patrol:
         start: Callable[[str, Job], object],
         busy: Collection[str] = (),
         only: Collection[str] | None = None,
+        survey: Survey | None = None,
     ) -> float | None:
         """Whatever may be slow is handed to `start`. Returns the seconds until another is due.
 
@@ -44,7 +46,8 @@ class Patrol:
         nudges = {} if self.settings.witness.observe_only else waiting_since(self.town)
         findings, rechecks = Findings(), []
         jobs: dict[str, Job] = {}
-        for case in open_cases(self.town, self.rig, self.settings, watched, only=only):
+        cases = open_cases(self.town, self.rig, self.settings, watched, only=only, survey=survey)
+        for case in cases:
             self.note(case)
             name = case.row.id
             if name in busy:

@@ -64,7 +64,8 @@ def _note_activity(seen: Observation, record: Record, now: float) -> Record:
     if has_new_line(record, seen.screen):
         at = when(seen.last_output + _TMUX_RESOLUTION, seen, record, now)
         record = _active(record, at, "new output")
-    record = replace(record, screen=seen.screen.text, history=seen.screen.history)
+    if (record.screen, record.history) != (seen.screen.text, seen.screen.history):
+        record = replace(record, screen=seen.screen.text, history=seen.screen.history)
     if seen.written_at:
         age = seen.wall - seen.written_at
         record = _active(record, now - max(0.0, age), "a file being written")

@@ -2,43 +2,65 @@
 
 import os
 import select
+import selectors
 import sys
 from collections.abc import Callable, Set
-from contextlib import suppress
 
 import anyio
-from anyio.abc import TaskGroup
 
 from gastown._processes import ProcessId
 
 
 class ExitWatcher:
-    def __init__(self, tasks: TaskGroup, on_exit: Callable[[], None]) -> None:
-        self._tasks = tasks
+    """One task and one selector for all, since a task for each would take megabytes."""
+
+    def __init__(self, on_exit: Callable[[], None]) -> None:
         self._on_exit = on_exit
-        self._watched: dict[ProcessId, anyio.CancelScope] = {}
+        self._selector = selectors.DefaultSelector()
+        self._descriptors: dict[ProcessId, int | None] = {}
+        self._polled: set[ProcessId] = set()
+        """This system has no descriptor for them, or none to spare."""
 
     def watch_only(self, processes: Set[ProcessId]) -> None:
         """Each exit is reported once, however long its process stays in the set."""
-        for process in self._watched.keys() - processes:
-            self._watched.pop(process).cancel()
-        for process in processes - self._watched.keys():
-            self._watched[process] = anyio.CancelScope()
-            self._tasks.start_soon(self._watch, process, self._watched[process])
+        for process in self._descriptors.keys() - processes:
+            self._release(process)
+            del self._descriptors[process]
+        for process in processes - self._descriptors.keys():
+            self._watch(process)
 
-    async def _watch(self, process: ProcessId, scope: anyio.CancelScope) -> None:
-        with scope:
-            with suppress(OSError, AttributeError):
-                descriptor = _exit_descriptor(process.pid)
-                try:
-                    # Checked after opening, since the pid may have had a new owner by then.
-                    if process.is_alive():
-                        await anyio.wait_readable(descriptor)
-                finally:
-                    os.close(descriptor)
-            while process.is_alive():  # This system has no such descriptor, or none to spare.
-                await anyio.sleep(1)
+    async def run(self) -> None:
+        while True:
+            await anyio.wait_readable(self._selector.fileno())
+            for key, _ in self._selector.select(0):
+                self._release(key.data)
+                self._polled.add(key.data)
+            self.poll()
+
+    def poll(self) -> None:
+        """Its owner calls this about once a second."""
+        if ended := {process for process in self._polled if not process.is_alive()}:
+            self._polled -= ended
             self._on_exit()
+
+    def _watch(self, process: ProcessId) -> None:
+        try:
+            descriptor = self._descriptors[process] = _exit_descriptor(process.pid)
+            self._selector.register(descriptor, selectors.EVENT_READ, process)
+        except (OSError, AttributeError):
+            self._descriptors[process] = None
+            self._polled.add(process)
+        # Checked after opening, since the pid may have had a new owner by then.
+        if not process.is_alive():
+            self._release(process)
+            self._on_exit()
+
+    def _release(self, process: ProcessId) -> None:
+        self._polled.discard(process)
+        if (descriptor := self._descriptors[process]) is not None:
+            self._selector.unregister(descriptor)
+            os.close(descriptor)
+            self._descriptors[process] = None
 
 
 def _exit_descriptor(pid: int) -> int:

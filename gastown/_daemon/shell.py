@@ -46,6 +46,7 @@ class _Shell:
         self._delays: deque[float] = deque()
         self.workers = Workers(self._request_cycle)
         self.cycler = Cycler(town, daemon, work, self._watch, self.workers)
+        self._exits = ExitWatcher(lambda: self._due.set())
         self.outdated = False
         self.interrupted = False
         self._code = upgrade.installed_code()
@@ -57,7 +58,7 @@ class _Shell:
         self._due.set()
         self._waiting = anyio.CancelScope()
         async with anyio.create_task_group() as tasks:
-            self._exits = ExitWatcher(tasks, lambda: self._due.set())
+            tasks.start_soon(self._exits.run)
             tasks.start_soon(self._cycle_when_due, tasks.cancel_scope)
             tasks.start_soon(self._listen)
             tasks.start_soon(self._tick, tasks.cancel_scope)
@@ -133,6 +134,7 @@ class _Shell:
         while stamp(lock) == ours:  # If it is gone, so is the town.
             await anyio.sleep(self._watch.period)
             now = self._watch.tick()
+            self._exits.poll()
             # APScheduler follows the wall clock, and goes quiet when that is set back.
             if now - self._last_scheduled > self.cycler.interval + self._watch.period:
                 self._patrol_now()

@@ -16,8 +16,10 @@ from gastown._town import Town
 
 _Row = TypeVar("_Row")
 _CACHE_KILOBYTES = 128
+_LONGEST_QUEUE = 10.0
+"""After this a thread leaves it to SQLite, which bounds the wait and names the cause."""
 _engines: dict[Town, Engine] = {}
-_engines_lock = threading.Lock()
+_engines_lock, _writers = threading.Lock(), threading.Lock()
 
 
 class Db(Session):
@@ -58,7 +60,7 @@ def writing(town: Town, *, durable: bool = True) -> Iterator[Db]:
 
     Unless `durable`, a power cut may undo it, whole and along with any like it that followed.
     """
-    with Db(town) as db:
+    with _our_turn(), Db(town) as db:
         raw = db.raw
         raw.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
         # Left to itself the driver begins late, and concurrent updates are silently lost.
@@ -82,6 +84,17 @@ def lend_connection(town: Town) -> Iterator[sqlite3.Connection]:
 def close_databases() -> None:
     while _engines:
         _engines.popitem()[1].dispose()
+
+
+@contextmanager
+def _our_turn() -> Iterator[None]:
+    """Threads queue here, or each would hold a connection and poll for SQLite's lock."""
+    taken = _writers.acquire(timeout=_LONGEST_QUEUE)
+    try:
+        yield
+    finally:
+        if taken:
+            _writers.release()
 
 
 def _engine(town: Town) -> Engine:

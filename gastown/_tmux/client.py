@@ -1,12 +1,10 @@
 """Talks to the town's private tmux server, with timeouts and in batches."""
 
-import io
 import os
 import re
 import signal
 import zlib
 from collections.abc import Sequence
-from itertools import islice
 from pathlib import Path
 
 from gastown._environment import minimal
@@ -85,40 +83,20 @@ def find_pane(town: Town, session: str, tag: str) -> Pane | None:
 
 
 def capture_screens(town: Town, panes: Sequence[Pane]) -> dict[str, str]:
-    """The visible rows of each pane that still exists, by pane id, as a rule in one call."""
+    """The visible rows of each pane that still exists, by pane id, in one call."""
     if not panes:
         return {}
-    output = tmux(town, "source-file", "-", stdin="".join(map(_capture, panes))).stdout
-    # No capture can have more rows than it asks for, so the right sum shows that each is whole.
-    heights = [pane.height + _scrolled_away(pane) for pane in panes]
-    if output.count(b"\n") != sum(heights):
-        return _capture_apart(town, panes)
-    rows = io.BytesIO(output)
-    return {
-        pane.id: b"".join(islice(rows, height)).decode(errors="replace")
-        for pane, height in zip(panes, heights, strict=True)
-    }
-
-
-def _capture_apart(town: Town, panes: Sequence[Pane]) -> dict[str, str]:
-    """For when a pane has gone or shrunk. The boundaries cost tmux a third more."""
     boundary = os.urandom(8).hex()
-    script = "".join(f"{_capture(pane)}display -p {boundary}\n" for pane in panes)
+    # tmux scrolls a dead pane by one row to make room for its notice.
+    script = "".join(
+        f"capture-pane -p{' -S -1' * pane.dead} -t {pane.id}\ndisplay -p {boundary}\n"
+        for pane in panes
+    )
     output = tmux(town, "source-file", "-", stdin=script).stdout.decode(errors="replace")
     screens = output.split(f"{boundary}\n")[:-1]
     if len(screens) != len(panes):
         raise NoAnswer("tmux cannot show its screens")
     return {pane.id: screen for pane, screen in zip(panes, screens, strict=True) if screen}
-
-
-def _capture(pane: Pane) -> str:
-    start = " -S -1" * _scrolled_away(pane)
-    return f"capturep -pE{pane.height - 1}{start} -t{pane.id}\n"
-
-
-def _scrolled_away(pane: Pane) -> int:
-    """tmux scrolls a dead pane by one row to make room for its notice."""
-    return min(1, pane.history) if pane.dead else 0
 
 
 def look_again(town: Town, pane: Pane) -> tuple[Pane, str] | None:

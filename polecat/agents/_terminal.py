@@ -23,7 +23,10 @@ _QUESTIONS = (
     r"\b(?:allow|approve|continue|delete|overwrite|proceed|remove|replace|sure|trust)\b[^?]*\?",
 )
 _DEFAULT_ANSWER = r"(?:\s*[\[(][^\])]*[\])])?"
-_QUESTION = re.compile(rf"(?i)(?:{'|'.join(_QUESTIONS)}){_DEFAULT_ANSWER}[\s\]):?>│]*$")
+_QUESTION = re.compile(
+    r"(?i)(?=[\[(yp]|\b[a-z])"  # Only for speed: each of them starts so.
+    rf"(?:{'|'.join(_QUESTIONS)}){_DEFAULT_ANSWER}[\s\]):?>│]*$"
+)
 _OPTION = re.compile(r"^[\s│]*([❯›>▶●]\s*)?[\[(]?\d[.)\]]\s+(\S+)")
 _CHOOSER = re.compile(r"(?i)(?:^#|\b(?:choi?o?[cs]e|select\w*|number|option|pick)\b.*)[:?>]\s*$")
 _CHOSEN_ANSWER = re.compile(r"(?i)^[\s│]*[❯›▶]\s*(?:yes|no|allow|deny)\b")

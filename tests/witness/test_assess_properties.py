@@ -9,8 +9,8 @@ from functools import cache
 from gastown._settings.schema import Settings
 from polecat.agents._protocol import Activity, Reading
 from witness._assess import after, assess
-from witness._cases import _recall
 from witness._model import Action, Observation, Policy, Record, Screen, State
+from witness._rows import recall
 
 SEEDS = range(120)
 DEFAULTS = Policy.of(Settings())
@@ -148,7 +148,7 @@ class Life:
         if verdict.needs_files:
             verdict = assess(replace(seen, files_at=self.files_at), self.record, self.policy, now)
         # The Witness may be replaced between any two patrols.
-        self.record = _recall(json.loads(json.dumps(vars(after(verdict.action, verdict.record)))))
+        self.record = recall(json.dumps(vars(after(verdict.action, verdict.record))))
         return verdict
 
     def _act(self, action):

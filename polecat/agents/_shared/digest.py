@@ -4,7 +4,6 @@ import os
 import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import BinaryIO
@@ -17,6 +16,7 @@ Parser = Callable[[ev.Row], Iterable[ev.Event]]
 
 LONGEST_ROW = 4 << 20
 _BYTES_PER_READ = 32 << 20
+_BUFFER = 64 << 10
 _REMEMBERED, _PROMPTS_KEPT = 32, 256
 # A CLI writes fewer than this before its first prompt, and between two rows that we know.
 _STRANGE_ROWS = 200
@@ -102,7 +102,9 @@ class Digest:
     def _use(self, used: ev.Used) -> None:
         now, before = list(vars(used.tokens).values()), self.recent_uses.get(used.id, [0, 0, 0, 0])
         self.tokens = [total + a - b for total, a, b in zip(self.tokens, now, before, strict=True)]
-        self.recent_uses = dict([*self.recent_uses.items()][-_REMEMBERED:]) | {used.id: now}
+        self.recent_uses = self.recent_uses | {used.id: now}
+        if len(self.recent_uses) > _REMEMBERED + 1:
+            del self.recent_uses[next(iter(self.recent_uses))]
         self.context = used.tokens.total - used.tokens.output
         self.window = used.window or self.window
 
@@ -120,7 +122,7 @@ def catch_up(digest: Digest, path: str, parse: Parser) -> Digest:
     if size == digest.offset:
         return digest
     stop = digest.offset + _BYTES_PER_READ
-    with open(path, "rb") as file:
+    with open(path, "rb", buffering=_BUFFER) as file:
         file.seek(digest.offset)
         for line in _whole_lines(file, digest, stop):
             row, events = parse_line(line, parse)
@@ -133,10 +135,11 @@ def catch_up(digest: Digest, path: str, parse: Parser) -> Digest:
 
 
 def parse_line(line: bytes, parse: Parser) -> tuple[ev.Row, list[ev.Event]]:
-    with suppress(*_MALFORMED):
+    try:
         row = loads(line)
         return row, list(parse(row))
-    return {}, []
+    except _MALFORMED:
+        return {}, []
 
 
 def _whole_lines(file: BinaryIO, digest: Digest, stop: int) -> Iterator[bytes]:
@@ -153,9 +156,10 @@ def _whole_lines(file: BinaryIO, digest: Digest, stop: int) -> Iterator[bytes]:
 
 
 def stamp(row: ev.Row) -> float | None:
-    with suppress(*_MALFORMED):
+    try:
         return datetime.fromisoformat(row["timestamp"]).timestamp()
-    return None
+    except _MALFORMED:
+        return None
 
 
 def written_at(row: ev.Row) -> float:

@@ -8,37 +8,37 @@ from polecat.agents._protocol import Activity, Tokens
 Row = dict[str, Any]
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Heard:
     """A prompt came through the input box or the queue, from a person or from gt."""
 
     text: str
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Started:
     """A turn began, or carried on, with no prompt."""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Said:
     text: str
     id: str = ""
     """Set where a CLI writes one message several times."""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Called:
     id: str
     label: str
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Returned:
     id: str
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Used:
     """The cost of one reply. A later one with the same id replaces it."""
 
@@ -47,12 +47,12 @@ class Used:
     window: int = 0
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Ended:
     interrupted: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Failed:
     """The CLI's own report of an error that ended the turn. Never a tool's output."""
 
@@ -61,7 +61,7 @@ class Failed:
     resets_at: float | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Version:
     number: str
 

@@ -1,8 +1,8 @@
 """What a CLI's screen shows: its input box, a draft in it, or a dialog in its place."""
 
 import re
-from dataclasses import dataclass
 from itertools import takewhile
+from typing import NamedTuple
 
 from gastown._tmux.pane import Pane
 
@@ -14,13 +14,12 @@ _KEY_HINT = re.compile(
     r"\b(?:enter|esc) (?:to )?(?:confirm|continue|select|cancel|close|submit|exit)\b(?!, \d)",
     re.IGNORECASE,
 )
-_CONTINUED = re.compile(r"│?  ")
+_CONTINUED = re.compile(r"│?(?:  | ?$)")
 _ROWS_ABOVE = 5
 _DIALOG_ROWS = 16
 
 
-@dataclass(frozen=True)
-class Box:
+class Box(NamedTuple):
     text: str
     """Empty if it shows only a hint."""
     cursor_at_start: bool
@@ -31,13 +30,13 @@ def input_box(pane: Pane, screen: str, mark: re.Pattern[str], hint: re.Pattern[s
 
     An earlier prompt looks the same but has no cursor, and a dialog takes the cursor away.
     """
-    rows = [row.ljust(8) for row in screen.split("\n")]
+    rows = screen.split("\n")
     if pane.cursor_y >= len(rows):
         return None
     top = pane.cursor_y
     while top > 0 and _CONTINUED.match(rows[top]):
         top -= 1
-    start = mark.match(rows[top])
+    start = mark.match(rows[top].ljust(8))  # tmux leaves out the spaces that end a row.
     if not start or not any(map(_RULE.match, rows[max(0, top - _ROWS_ABOVE) : top])):
         return None
     inside = [rows[top][start.end() :], *takewhile(_CONTINUED.match, rows[top + 1 :])]

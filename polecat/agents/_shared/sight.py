@@ -1,7 +1,6 @@
 """From a transcript, the hooks' reports and the screen to what a CLI is doing. No I/O."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from gastown._replace import replace
@@ -15,9 +14,10 @@ from polecat.agents._shared.screen import Box, dialog_text, input_box
 
 _TRANSCRIPT_DUE = 120.0
 _MOMENT = 3.0
+_THINKING = Reading(Activity.THINKING)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Sight:
     cli: Cli
     record: Record
@@ -27,24 +27,15 @@ class Sight:
     screen: str
     now: float
 
-    @cached_property
-    def digest(self) -> Digest:
-        return self.transcripts.digest(self.record)
-
-    @cached_property
-    def box(self) -> Box | None:
-        if self.pane is None or self.pane.dead or "Action Required" in self.pane.title:
-            return None
-        return input_box(self.pane, self.screen, self.cli.prompt_mark, self.cli.hint)
-
-    @property
-    def offset_at_launch(self) -> int:
-        return self.record.offsets.get(self.transcripts.current(self.record), 0)
-
-    @cached_property
-    def has_begun(self) -> bool:
+    def __post_init__(self) -> None:
+        pane, cli, current = self.pane, self.cli, self.transcripts.current(self.record)
+        self.digest = self.transcripts.digests.get(current) or Digest()
+        self.offset_at_launch = self.record.offsets.get(current, 0)
+        self.has_begun = self.digest.state_offset > self.offset_at_launch
         """Whether this launch's prompt has arrived."""
-        return self.digest.state_offset > self.offset_at_launch
+        self.box: Box | None = None
+        if pane and not pane.dead and "Action Required" not in pane.title:
+            self.box = input_box(pane, self.screen, cli.prompt_mark, cli.hint)
 
     def reading(self, context_window: int) -> Reading:
         digests = self.transcripts.digests.values()
@@ -105,7 +96,7 @@ class Sight:
             return Reading(Activity.IDLE)
         if digest.running:
             return Reading(Activity.TOOL, "; ".join(digest.running.values()))
-        return Reading(Activity.THINKING)
+        return _THINKING
 
     @property
     def is_at_prompt(self) -> bool:
