@@ -105,7 +105,7 @@ def _from_proc() -> Iterator[_Entry]:
         except (FileNotFoundError, ProcessLookupError, PermissionError):
             continue
         if fields := line.rpartition(b")")[2].split(None, 15):
-            ticks = int(fields[11]) + int(fields[12]) + int(fields[13]) + int(fields[14])
+            ticks = sum(map(int, fields[11:15]))
             yield int(name), int(fields[1]), fields[0], ticks / _TICKS
 
 

@@ -14,12 +14,13 @@ from sqlmodel import col, select
 
 from gastown._environment import minimal
 from gastown._files import private_dir, remove_tree, write_atomically
-from gastown._store.session import Db, reading, writing
+from gastown._store.glance import Prepared
+from gastown._store.session import Db, lend_connection, reading, writing
 from gastown._store.tables.polecats import ENDED, Phase, Polecat, Task, TaskStatus
 from gastown._town import Town
 
 _ORPHAN_AGE = 3600.0
-_OPEN = select(Task.id).where(col(Task.status).in_(sorted(set(TaskStatus) - set(ENDED))))
+_OPEN = Prepared(select(Task.id).where(col(Task.status).in_(set(TaskStatus) - set(ENDED))))
 # These read what `exports` wrote. `shlex.split` would too, but goes a character at a time.
 _EXPORT = re.compile(r"""command export (\w+)=((?:'[^']*'|"'"|[^\s'"])*)\n""")
 _QUOTED = re.compile("'([^']*)'|\"(')\"")
@@ -61,7 +62,11 @@ def task_environment(town: Town, task_id: str) -> dict[str, str]:
 def clear_ended_tasks(town: Town) -> None:
     """Delete the files of tasks that have ended, and of the polecats that worked on them."""
     folder = town.state / "tasks"
-    names = os.listdir(folder) if folder.exists() else []
+    with lend_connection(town) as connection:
+        open_tasks = {task_id for (task_id,) in _OPEN.run(connection, {})}
+    names = [n for n in os.listdir(folder) if n not in open_tasks] if folder.exists() else []
+    if not names:
+        return
     with reading(town) as db:
         if not _spent(db, names):
             return
@@ -74,9 +79,6 @@ def clear_ended_tasks(town: Town) -> None:
 
 
 def _spent(db: Db, names: list[str]) -> list[str]:
-    names = list(set(names).difference(db.connection().scalars(_OPEN).all()))
-    if not names:
-        return []
     statuses = dict(db.exec(select(Task.id, Task.status).where(col(Task.id).in_(names))).all())
     ended = [name for name, status in statuses.items() if status in ENDED]
     live = select(Polecat.task_id).where(

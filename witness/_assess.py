@@ -17,6 +17,9 @@ def assess(seen: Observation, past: Record, policy: Policy, now: float) -> Asses
     """Say what state a polecat is in, why, and what to do about it. No I/O."""
     if seen.frozen:
         return Assessment(State.WAITING, "frozen by `gt estop`", past)
+    undisturbed = not (seen.held or seen.failed_probe or seen.pending)
+    if seen.phase == Phase.RUNNING and seen.alive and undisturbed:
+        return assess_alive(seen, past, policy, now)
     record = replace(past, clock=now)
     if seen.phase == Phase.SPAWNING:
         return _spawning(seen, record)
@@ -30,10 +33,8 @@ def assess(seen: Observation, past: Record, policy: Policy, now: float) -> Asses
         return _removing(seen, record, policy)
     if seen.phase == Phase.COMPLETED:
         return Assessment(State.COMPLETED, f"it finished as {seen.exit}", record, Action.NUKE)
-    if seen.pending or (seen.attended and not seen.alive):
+    if seen.pending or seen.attended:
         return _launching(seen, record)
-    if seen.alive:
-        return assess_alive(seen, past, policy, now)
     return _ended(seen, past, policy, now)
 
 

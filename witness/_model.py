@@ -5,7 +5,7 @@ watched. Times in an `Observation` are wall times, to be compared with its `wall
 """
 
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -82,7 +82,10 @@ class Screen(NamedTuple):
     width: int = 80
 
 
-@dataclass(frozen=True)
+_BLANK, _NO_READING = Screen(), Reading()
+
+
+@dataclass(slots=True)
 class Observation:
     wall: float
     phase: str = Phase.RUNNING
@@ -108,7 +111,7 @@ class Observation:
     lost_server: str = ""
     """The tmux server that it ran in, if that is gone."""
 
-    screen: Screen = field(default_factory=Screen)
+    screen: Screen = _BLANK
     first_screen: str | None = None
     last_output: float = 0.0
     last_key: float | None = None
@@ -122,13 +125,13 @@ class Observation:
     cpu_seconds: float = 0.0
     runnable: bool = False
     memory: int | None = None
-    reading: Reading = field(default_factory=Reading)
+    reading: Reading = _NO_READING
     task_tokens: int = 0
 
 
-@dataclass(frozen=True)
+@dataclass
 class Record:
-    """Stored as JSON: add fields with defaults, and rename none."""
+    """Stored as JSON: add fields with defaults, and rename none. Change only a copy of your own."""
 
     clock: float = 0.0
     launch: int = 0
@@ -180,7 +183,7 @@ class Concern(NamedTuple):
     """Set where many polecats have the one cause, which then makes one alert."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Assessment:
     state: State
     reason: str

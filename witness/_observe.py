@@ -5,14 +5,13 @@ import signal
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gastown._errors import GtError
 from gastown._files import is_locked
 from gastown._git import git, tips_of, uncommitted_files
 from gastown._process_table import Sweep, open_files
-from gastown._replace import replace
 from gastown._store.tables.polecats import Phase, Polecat
 from gastown._store.tables.rigs import Rig
 from gastown._text import last_lines, one_line
@@ -28,7 +27,6 @@ from witness._rows import PolecatRow
 
 _GIT_TIMEOUT = 10.0
 _FILES_TIMEOUT = 120.0
-_NOTHING_SEEN = Observation(0.0)
 _FILE_SERVER_LEAD = 60.0
 """By how much the clock that dates files may be ahead of ours."""
 
@@ -77,8 +75,7 @@ def observe(
 ) -> Observation:
     pane = world.panes.get(polecat.launch_tag)
     alive = bool(pane and not pane.dead and world.sweep and world.sweep.is_running(pane.pid))
-    seen = replace(
-        _NOTHING_SEEN,
+    seen = Observation(
         wall=world.wall,
         phase=polecat.phase,
         attended=bool(polecat.pending or not alive) and is_locked(lock_of(town, polecat)),
@@ -97,30 +94,25 @@ def observe(
         alive=alive,
     )
     if not (pane and world.sweep):
-        lost = polecat.tmux_server != world.server
-        return replace(seen, lost_server=polecat.tmux_server if lost else "")
+        seen.lost_server = polecat.tmux_server if polecat.tmux_server != world.server else ""
+        return seen
     text = world.screens.pop(pane.id, "")
     if not alive:
-        return replace(seen, ended=_ending(pane, text), ended_at=pane.died_at)
+        seen.ended, seen.ended_at = _ending(pane, text), pane.died_at
+        return seen
+    seen.screen = Screen(text, pane.history, pane.cursor_y >= pane.height - 1, pane.width)
+    if past.launch != polecat.launches:
+        seen.first_screen = _first_screen(town, polecat)
+    seen.last_output, seen.last_key = pane.last_output, pane.last_key
     usage = world.sweep.usage(pane.pid, memory=memory)
+    seen.cpu_seconds, seen.runnable, seen.memory, seen.pids = usage
     place = workplace_of(town, rig, polecat)
-    reading = agent.read(place, pane, text)
-    commit = world.tips.get(polecat.branch, "")
-    return replace(
-        seen,
-        screen=Screen(text, pane.history, pane.cursor_y >= pane.height - 1, pane.width),
-        first_screen=_first_screen(town, polecat) if past.launch != polecat.launches else None,
-        last_output=pane.last_output,
-        last_key=pane.last_key,
-        commit=commit,
-        commit_at=_branch_moved_at(place.repo, polecat.branch) if commit != past.commit else None,
-        pids=usage.pids,
-        cpu_seconds=usage.cpu_seconds,
-        runnable=usage.runnable,
-        memory=usage.memory_bytes,
-        reading=reading,
-        task_tokens=polecat.earlier_tokens + (reading.tokens.total if reading.tokens else 0),
-    )
+    seen.commit = world.tips.get(polecat.branch, "")
+    if seen.commit != past.commit:
+        seen.commit_at = _branch_moved_at(place.repo, polecat.branch)
+    reading = seen.reading = agent.read(place, pane, text)
+    seen.task_tokens = polecat.earlier_tokens + (reading.tokens.total if reading.tokens else 0)
+    return seen
 
 
 def with_files(town: Town, polecat: Polecat, seen: Observation) -> Observation:
@@ -157,9 +149,10 @@ def _changed_at(path: Path) -> float:
 
 
 def _branch_moved_at(repo: Path, branch: str) -> float | None:
-    with suppress(OSError):
+    try:
         return os.stat(f"{repo}/refs/heads/{branch}").st_mtime
-    return None
+    except OSError:
+        return None
 
 
 def _first_screen(town: Town, polecat: PolecatRow) -> str | None:

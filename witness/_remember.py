@@ -1,13 +1,13 @@
 """Stores what a patrol found: each polecat's record, changes of state, and alerts."""
 
 from sqlalchemy import Text, cast
-from sqlalchemy.types import NullType
 from sqlmodel import bindparam, select, update
 
 from gastown._alerts import Fault, any_open, raise_alert, resolve_alerts
 from gastown._clock import boot_id
 from gastown._events import record
 from gastown._quick_json import dumps
+from gastown._store.glance import Prepared
 from gastown._store.session import Db, writing
 from gastown._store.tables.polecats import Polecat, WatchRecord
 from gastown._text import last_lines
@@ -34,10 +34,15 @@ _WATCH = WatchRecord.metadata.tables["watch"]
 _STORE = (
     update(_WATCH)
     .where(_WATCH.c.spawn_id == bindparam("id"), _WATCH.c.version == bindparam("was"))
-    .values(version=_WATCH.c.version + 1, memory=cast(bindparam("json", type_=NullType), Text))
+    .values(
+        version=_WATCH.c.version + 1,
+        boot=bindparam("boot"),
+        seen_at=bindparam("at"),
+        memory=cast(bindparam("json"), Text),
+    )
 )
-_STORE_SEEN = _STORE.values(boot=bindparam("this_boot"), seen_at=bindparam("at"))
-_STORE_CHANGE = _STORE_SEEN.values(state=bindparam("new_state"), concern=bindparam("key"))
+_STORE_SEEN = Prepared(_STORE)
+_STORE_CHANGE = Prepared(_STORE.values(state=bindparam("state"), concern=bindparam("key")))
 _CONCERNS = select(_WATCH.c.concern).where(_WATCH.c.concern.is_not(None))
 
 
@@ -58,8 +63,9 @@ class Findings:
         concerns_open = any_open(town, "watch:%")
         # Should a power cut take records with no news, the next patrol sees the same again.
         with writing(town, durable=bool(self._news)) as db:
-            if self._records:
-                db.connection().execute(_STORE_SEEN, self._records)
+            connection = db.raw
+            for values in self._records:
+                _STORE_SEEN.run(connection, values)
             for case in self._news:
                 remember(db, case, case.verdict.record)
             if concerns_open or self._news:
@@ -71,8 +77,8 @@ def remember(db: Db, case: Case, memory: Record) -> bool:
     if _is_news(case) and not is_current(db, case):
         return False
     key = _alert_key(case)
-    values = _values(case, memory) | {"new_state": case.verdict.state, "key": key}
-    if not db.connection().execute(_STORE_CHANGE, values).rowcount:
+    values = _values(case, memory) | {"state": case.verdict.state, "key": key}
+    if not _STORE_CHANGE.run(db.raw, values).rowcount:
         return False
     _note_change(db, case, key)
     return True
@@ -86,7 +92,7 @@ def _values(case: Case, memory: Record) -> dict[str, object]:
     return {
         "id": case.row.id,
         "was": case.stored.version,
-        "this_boot": boot_id(),
+        "boot": boot_id(),
         "at": case.seen_at,
         "json": dumps(vars(memory)),
     }

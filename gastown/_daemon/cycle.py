@@ -1,5 +1,6 @@
 """What surrounds every cycle of every daemon: settings, heartbeat and notifications."""
 
+import json
 import logging
 import os
 import resource
@@ -20,7 +21,7 @@ from gastown._notify import notify_soon
 from gastown._run import subprocesses_started
 from gastown._settings.load import last_good_settings, read_values, settings_files
 from gastown._store.connection import NewerFormat
-from gastown._store.glance import Glance
+from gastown._store.glance import Glance, Prepared
 from gastown._store.session import writing
 from gastown._store.tables.rigs import DaemonRecord, Rig, Wish
 from gastown._town import Town
@@ -28,7 +29,7 @@ from gastown._town import Town
 _log = logging.getLogger("gt")
 _FAILURES_BEFORE_ALERT = 3
 _DAEMONS = DaemonRecord.metadata.tables["daemon"]
-_HEARTBEAT = (
+_HEARTBEAT = Prepared(
     update(_DAEMONS)
     .where(_DAEMONS.c.address == bindparam("daemon"))
     .values(
@@ -105,8 +106,8 @@ class Cycler:
             "subprocesses": subprocesses_started() - started,
         }
         with writing(self._town, durable=False) as db:
-            beat = {"daemon": self._daemon.address, "at": time.time(), "cost": cost}
-            db.connection().execute(_HEARTBEAT, beat)
+            beat = {"daemon": self._daemon.address, "at": time.time(), "cost": json.dumps(cost)}
+            _HEARTBEAT.run(db.raw, beat)
         if _WAS_JUST_RESTARTED(self._town, daemon=self._daemon.address):
             if time.monotonic() - self._born <= STABLE_AFTER:
                 return replace(plan, again_in=soonest(plan.again_in, STABLE_AFTER))

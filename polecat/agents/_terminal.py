@@ -43,6 +43,8 @@ _LIST_TO_PICK_FROM = re.compile(
     r")\Z"
 )
 _ANSWER = re.compile(r"(?i)^[\s│>●○]*(yes|no)(?:,|[\s│]*$)")
+_MAY_BE_A_CHOICE = re.compile(r"(?i)[\s>]*(?:yes|no|[\[(]?\d)")
+"""Only for speed: every other kind of choice has a pointer that is not ASCII."""
 _FRAME = " ─━═│╭╮╰╯┌┐└┘"
 _PROMPT = re.compile(r"(?:[>$#❯›»]|^\S*[:%]|\s%)$")
 _STATUS = re.compile(
@@ -71,9 +73,11 @@ def dialog_on(screen: str, pane: Pane) -> str:
     if _QUESTION.search(rows[-1]) or _awaits_answer(pane, screen, rows[-1]):
         return "\n".join(rows[-4:])
     lowest = rows[-1 - _ROWS_BELOW_A_MENU :]
-    offered = {found[1].lower() for row in lowest if (found := _ANSWER.match(row))}
     foot = "\n".join([*rows, ""])
-    is_list = not foot.isascii() and _LIST_TO_PICK_FROM.search(foot)  # No pointer is ASCII.
+    if foot.isascii() and not any(map(_MAY_BE_A_CHOICE.match, lowest)):
+        return ""
+    offered = {found[1].lower() for row in lowest if (found := _ANSWER.match(row))}
+    is_list = _LIST_TO_PICK_FROM.search(foot)
     if is_list or len(offered) > 1 or any(map(_CHOSEN_ANSWER.match, lowest)):
         return "\n".join(rows)
     if not any(map(_OPTION.match, lowest)):

@@ -59,24 +59,24 @@ class Digest:
 
     def apply(self, event: ev.Event, at: float) -> None:
         match event:
+            case ev.Said() | ev.Called() | ev.Returned():
+                self._step(event, at)
+            case ev.Used():
+                self._use(event)
+            case ev.Version(number):
+                self.version = number
             case ev.Heard(text):
                 self.prompts += 1
                 self.recent_prompts = [*self.recent_prompts[-_PROMPTS_KEPT:], fingerprint(text)]
                 self._enter(Activity.THINKING)
             case ev.Started():
                 self._enter(Activity.THINKING)
-            case ev.Said() | ev.Called() | ev.Returned():
-                self._step(event, at)
-            case ev.Used():
-                self._use(event)
             case ev.Ended(interrupted) if self.state in (Activity.THINKING, Activity.IDLE):
                 self._enter(Activity.IDLE)
                 self.interrupted = interrupted
             case ev.Failed(text, outcome, resets_at):
                 self._enter(outcome)
                 self.detail, self.resets_at = text[:1000], resets_at
-            case ev.Version(number):
-                self.version = number
 
     def _enter(self, state: Activity) -> None:
         self.state, self.state_offset = state, self.offset
@@ -87,7 +87,8 @@ class Digest:
             key = f"{type(event).__name__} {event.id}"
             if key in self.recent_steps:
                 return
-            self.recent_steps = [*self.recent_steps[-2 * _REMEMBERED :], key]
+            self.recent_steps.append(key)
+            del self.recent_steps[: -2 * _REMEMBERED - 1]
         self.steps += 1
         self.last_step_at = at
         if isinstance(event, ev.Returned):
@@ -102,7 +103,7 @@ class Digest:
     def _use(self, used: ev.Used) -> None:
         now, before = list(vars(used.tokens).values()), self.recent_uses.get(used.id, [0, 0, 0, 0])
         self.tokens = [total + a - b for total, a, b in zip(self.tokens, now, before, strict=True)]
-        self.recent_uses = self.recent_uses | {used.id: now}
+        self.recent_uses[used.id] = now
         if len(self.recent_uses) > _REMEMBERED + 1:
             del self.recent_uses[next(iter(self.recent_uses))]
         self.context = used.tokens.total - used.tokens.output
@@ -126,11 +127,12 @@ def catch_up(digest: Digest, path: str, parse: Parser) -> Digest:
         file.seek(digest.offset)
         for line in _whole_lines(file, digest, stop):
             row, events = parse_line(line, parse)
-            known = any(not isinstance(event, ev.Version) for event in events)
-            digest.strange_rows = 0 if known else digest.strange_rows + 1
+            digest.strange_rows += 1
             at = written_at(row)
             for event in events:
                 digest.apply(event, at)
+                if not isinstance(event, ev.Version):
+                    digest.strange_rows = 0
     return digest
 
 

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from gastown._quick_json import loads
 from polecat.agents._protocol import Tokens
 from polecat.agents._shared import stored
 from polecat.agents._shared.cache import Cache
@@ -40,7 +41,7 @@ class Record:
 
 
 def load_record(state_dir: Path) -> Record | None:
-    content = stored.load(state_dir, "launch.json")
+    content = stored.load(state_dir, "launch.json", loads)
     return Record(**content) if content else None
 
 
@@ -68,6 +69,11 @@ class Transcripts:
             self.digests.setdefault(str(path), Digest(side=side))
 
     @property
+    def extent(self) -> list[float]:
+        """Changes whenever anything else does."""
+        return [self.searched_at, *[digest.offset for digest in self.digests.values()]]
+
+    @property
     def tokens(self) -> Tokens:
         return Tokens(*map(sum, zip(*(d.tokens for d in self.digests.values()), strict=True)))
 
@@ -75,19 +81,20 @@ class Transcripts:
 def refresh(state_dir: Path, cli: "Cli", record: Record, reported: str = "") -> Transcripts:
     """Find new transcripts and read what is new in each. A hook may have `reported` one."""
     cache = Cache(state_dir, "transcripts.json")
-    before, found = cache.content, Transcripts()
-    with suppress(KeyError, TypeError, AttributeError):
-        digests = {path: Digest(**digest) for path, digest in before["digests"].items()}
-        found = Transcripts(digests, before["searched_at"])
+    try:
+        digests = {path: Digest(**digest) for path, digest in cache.content["digests"].items()}
+        found = Transcripts(digests, cache.content["searched_at"])
+    except (KeyError, TypeError, AttributeError):
+        found = Transcripts()
+    before = found.extent
     cli.discover(record, found)
     if reported and reported not in found.digests and Path(reported).exists():
         found.add([Path(reported)])
     for path, digest in found.digests.items():
         with suppress(OSError):  # What was read of it still counts.
             found.digests[path] = catch_up(digest, path, cli.events)
-    # A digest shares its lists with `before`, but none changes unless its offset does.
-    after = vars(found) | {"digests": {path: vars(each) for path, each in found.digests.items()}}
-    if after != before:
+    if found.extent != before:
+        fields = {path: vars(digest) for path, digest in found.digests.items()}
         with suppress(OSError):
-            cache.save(after)
+            cache.save({"digests": fields, "searched_at": found.searched_at})
     return found

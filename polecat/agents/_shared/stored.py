@@ -1,6 +1,7 @@
 """The small JSON files in an agent's state folder. Cheap to import: every hook pays for it."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,10 @@ from gastown._files import read_whole, write_atomically
 FORMAT = 1
 
 
-def load(folder: Path, name: str) -> dict[str, Any]:
+def load(folder: Path, name: str, loads: Callable[[bytes], Any] = json.loads) -> dict[str, Any]:
     """Empty if the file is missing or damaged."""
     try:
-        content = json.loads(read_whole(f"{folder}/{name}").decode())
+        content = loads(read_whole(f"{folder}/{name}"))
     except (FileNotFoundError, ValueError):
         return {}
     if not isinstance(content, dict):
