@@ -10,6 +10,8 @@ from gastown._town import Town
 
 # The shell exits at once, so the process is nobody's child and no nuke can reach it.
 _IN_BACKGROUND = 'errors=$1; shift; "$@" </dev/null >"$errors" 2>&1 & echo $!'
+# glibc would give each thread a heap of its own, and keep the room that large buffers took.
+_FRUGAL_MALLOC = {"MALLOC_ARENA_MAX": "1", "MALLOC_MMAP_THRESHOLD_": str(128 << 10)}
 
 
 def start_detached(town: Town, errors: Path, module: str, *args: str) -> ProcessId | None:
@@ -18,8 +20,7 @@ def start_detached(town: Town, errors: Path, module: str, *args: str) -> Process
     started = run(
         ["/bin/sh", "-c", _IN_BACKGROUND, "sh", errors, *python_module(module), *args],
         cwd=town.root,
-        # glibc would give each thread a heap of its own, and keep them all after a swarm's start.
-        env={**minimal(), "GT_TOWN_ROOT": str(town.root), "MALLOC_ARENA_MAX": "1"},
+        env={**minimal(), "GT_TOWN_ROOT": str(town.root), **_FRUGAL_MALLOC},
         timeout=30,
     )
     return identify(int(started.text))

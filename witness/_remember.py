@@ -15,6 +15,7 @@ from gastown._town import Town
 from polecat._nudges import withdraw_nudges
 from witness._cases import Case
 from witness._model import STALE, Concern, Record, State
+from witness._rows import values_of
 
 STALL_TOPIC = "stall"
 
@@ -101,7 +102,7 @@ def _values(case: Case, memory: Record) -> dict[str, object]:
 def is_current(db: Db, case: Case) -> bool:
     """Whether the polecat's row still is as it was when it was assessed."""
     polecat = db.get(Polecat, case.row.id)
-    return polecat is not None and polecat.model_dump() == case.polecat.model_dump()
+    return polecat is not None and values_of(polecat) == values_of(case.polecat)
 
 
 def _alert_key(case: Case) -> str | None:

@@ -2,6 +2,7 @@
 
 from collections import namedtuple
 from collections.abc import Collection
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sqlalchemy import String, bindparam, select, type_coerce
@@ -15,6 +16,7 @@ from witness._model import Record
 
 _FIELDS = tuple(Polecat.model_fields)
 _NO_RECORD = Record()
+values_of = attrgetter(*_FIELDS)
 
 if TYPE_CHECKING:
     PolecatRow = Polecat
@@ -63,7 +65,7 @@ def load_rows(
 
 
 def as_polecat(row: PolecatRow) -> Polecat:
-    return Polecat(**{name: getattr(row, name) for name in _FIELDS})
+    return Polecat(**dict(zip(_FIELDS, values_of(row), strict=True)))
 
 
 def recall(memory: str) -> Record:

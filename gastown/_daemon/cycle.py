@@ -13,6 +13,7 @@ from gastown._alerts import Fault, set_alert
 from gastown._clock import Watch, back_off
 from gastown._daemon.control import daemon_record
 from gastown._daemon.identity import DEACON, Daemon
+from gastown._daemon.memory import release_memory
 from gastown._daemon.revive import STABLE_AFTER, note_stable
 from gastown._daemon.work import Plan, Turn, Work, Workers, soonest
 from gastown._errors import GtError
@@ -100,6 +101,7 @@ class Cycler:
         self._report_broken_settings(problem is not None)
         plan = self._work.cycle(Turn(settings, scheduled, self._watch, self._workers))
         notify_soon(self._town, self._workers)
+        release_memory()
         cost = {
             "wall_ms": round((time.monotonic() - wall) * 1000, 1),
             "cpu_ms": round((_cpu_seconds() - cpu) * 1000, 1),
