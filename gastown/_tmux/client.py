@@ -5,6 +5,7 @@ import re
 import signal
 import zlib
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 from gastown._environment import minimal
@@ -12,11 +13,13 @@ from gastown._errors import GtError, NoAnswer
 from gastown._files import private_dir
 from gastown._processes import ProcessId, recorded_process
 from gastown._run import Result, run
+from gastown._tmux.batcher import Batcher
 from gastown._tmux.pane import PANE_FORMAT, TAG_PREFIX, Pane, parse_pane
 from gastown._town import Town
 
 _TIMEOUT = 10.0
 _LONGEST_SOCKET_PATH = 100
+_SPELLINGS = [chr(n) if bytes([n]).isalnum() else f"\\{n:03o}" for n in range(256)]
 _NO_SERVER = re.compile(r"no server running|error connecting to .*No such file")
 
 
@@ -52,6 +55,31 @@ def tmux(town: Town, *args: str, stdin: str | None = None, may_start: bool = Fal
     return run(argv, cwd=town.root, env=minimal(), stdin=stdin, timeout=_TIMEOUT)
 
 
+def _ask(town: Town, script: str) -> bytes:
+    """What one line of tmux commands printed, up to its first error."""
+    return _batcher(town).ask(script)
+
+
+@cache
+def _batcher(town: Town) -> Batcher:
+    return Batcher(lambda scripts: _run_apart(town, scripts) or [b""] * len(scripts))
+
+
+def _run_apart(town: Town, scripts: Sequence[str]) -> list[bytes]:
+    """What each printed, in one call that carries on past errors. Empty if tmux ran none."""
+    boundary = os.urandom(8).hex()
+    whole = "".join(f"{script}\ndisplay -p {boundary}\n" for script in scripts)
+    *outputs, _ = tmux(town, "source-file", "-", stdin=whole).stdout.split(f"{boundary}\n".encode())
+    if outputs and len(outputs) != len(scripts):
+        raise NoAnswer("tmux broke off its answer")
+    return outputs
+
+
+def _quoted(text: str) -> str:
+    """For a script. All but letters and digits go as numbers, so nothing in it means anything."""
+    return '"' + "".join(_SPELLINGS[byte] for byte in os.fsencode(text)) + '"'
+
+
 def list_panes(town: Town, tagged: str = "") -> list[Pane] | None:
     """Every pane, or None if no server runs. Raises NoAnswer if that cannot be told.
 
@@ -76,8 +104,8 @@ def list_panes(town: Town, tagged: str = "") -> list[Pane] | None:
 
 def find_pane(town: Town, session: str, tag: str) -> Pane | None:
     """All panes are listed only if it is not in that session: a person may have moved it."""
-    result = tmux(town, "list-panes", "-s", "-t", f"={session}:", "-F", PANE_FORMAT)
-    near = [pane for line in result.text.split("\n") if (pane := parse_pane(line))]
+    listing = _ask(town, f"list-panes -s -t {_quoted(f'={session}:')} -F '{PANE_FORMAT}'")
+    near = [pane for line in os.fsdecode(listing).split("\n") if (pane := parse_pane(line))]
     panes = near if any(pane.tag == tag for pane in near) else list_panes(town) or []
     return next((pane for pane in panes if pane.tag == tag), None)
 
@@ -86,26 +114,19 @@ def capture_screens(town: Town, panes: Sequence[Pane]) -> dict[str, str]:
     """The visible rows of each pane that still exists, by pane id, in one call."""
     if not panes:
         return {}
-    boundary = os.urandom(8).hex()
     # tmux scrolls a dead pane by one row to make room for its notice.
-    script = "".join(
-        f"capture-pane -p{' -S -1' * pane.dead} -t {pane.id}\ndisplay -p {boundary}\n"
-        for pane in panes
-    )
-    output = tmux(town, "source-file", "-", stdin=script).stdout.decode(errors="replace")
-    screens = output.split(f"{boundary}\n")[:-1]
-    if len(screens) != len(panes):
+    scripts = [f"capture-pane -p{' -S -1' * pane.dead} -t {pane.id}" for pane in panes]
+    if not (screens := _run_apart(town, scripts)):
         raise NoAnswer("tmux cannot show its screens")
-    return {pane.id: screen for pane, screen in zip(panes, screens, strict=True) if screen}
+    shown = zip(panes, screens, strict=True)
+    return {pane.id: screen.decode(errors="replace") for pane, screen in shown if screen}
 
 
 def look_again(town: Town, pane: Pane) -> tuple[Pane, str] | None:
     """The pane and its visible rows as they are now, or None if its program has ended."""
-    result = tmux(
-        town, "display", "-p", "-t", pane.id, PANE_FORMAT, ";", "capture-pane", "-p", "-t", pane.id
-    )
-    line, _, screen = result.stdout.decode(errors="replace").partition("\n")
-    fresh = parse_pane(line) if result.ok else None
+    shown = _ask(town, f"display -p -t {pane.id} '{PANE_FORMAT}' ; capture-pane -p -t {pane.id}")
+    line, _, screen = shown.decode(errors="replace").partition("\n")
+    fresh = parse_pane(line) if screen else None
     return (fresh, screen) if fresh and fresh.tag == pane.tag and not fresh.dead else None
 
 
@@ -121,16 +142,11 @@ def paste(town: Town, pane: Pane, text: str, *, bracketed: bool) -> bool:
     """Write to a live pane's input. Unlike `send-keys`, this takes any text, in copy mode too."""
     buffer = f"gt-{os.urandom(6).hex()}"
     source = f"-d -b {buffer}" + (" -p" if bracketed else "")
-    # Pasting into a dead pane crashes tmux 3.3a, so the server itself must test for that.
-    result = tmux(
-        town,
-        *("load-buffer", "-b", buffer, "-", ";"),
-        *("if", "-F", "-t", pane.id, "#{pane_dead}"),
-        f"delete-buffer -b {buffer}",
-        f"copy-mode -q -t {pane.id} ; paste-buffer {source} -t {pane.id} ; display -p ok",
-        stdin=text,
-    )
-    return result.text == "ok"
+    put = f"copy-mode -q -t {pane.id} ; paste-buffer {source} -t {pane.id} ; display -p ok"
+    # Pasting into a dead pane crashes tmux 3.3a, so the server itself must test for that. And
+    # with braces, a script that a kill has cut short does nothing.
+    guarded = f"if -F -t {pane.id} '#{{pane_dead}}' {{ delete-buffer -b {buffer} }} {{ {put} }}"
+    return _ask(town, f"set-buffer -b {buffer} -- {_quoted(text)} ; {guarded}") == b"ok\n"
 
 
 def press_enter(town: Town, pane: Pane) -> bool:

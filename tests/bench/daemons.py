@@ -16,7 +16,7 @@ from gastown._store.session import writing
 from gastown._store.tables.rigs import Wish
 from tests.bench.figures import Goal, Row, Samples, milliseconds
 from tests.bench.fleet import STEP, WITNESS
-from tests.bench.meters import own_cpu, resident_megabytes, wall
+from tests.bench.meters import own_cpu, peak_megabytes, resident_megabytes, wall
 from tests.support.cli import gt
 from tests.support.waiting import until
 
@@ -41,8 +41,9 @@ def footprint(fleet, patrols):
         peers = Samples([resident_megabytes(peer.pid)], "MB")
     what, tenth = f"The Witness of {size}", max(1, patrols // 10)
     first, last = Samples(resident[:tenth], "MB"), Samples(resident[-tenth:], "MB")
-    peak = Samples([max(resident)], "MB")
-    yield Row(f"{what}, most memory", peak, "supervisord", peers, Goal("at most", 80, True))
+    most, goal = Samples([max(resident)], "MB"), Goal("at most", 80, True)
+    yield Row(f"{what}, most memory after any patrol", most, "supervisord", peers, goal)
+    yield Row(f"{what}, most memory at any instant", Samples([peak_megabytes(pid)], "MB"))
     yield Row(f"{what}, last tenth of {patrols:,} patrols", last, "first tenth", first, _FLAT)
     yield Row(
         f"{what}, CPU between patrols", ours, "supervisord", theirs, Goal("at most", 0.1, True)

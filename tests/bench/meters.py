@@ -1,7 +1,9 @@
 """Clocks. The product and its baselines are read by the same ones."""
 
+import re
 import subprocess
 import time
+from pathlib import Path
 
 import psutil
 
@@ -19,6 +21,12 @@ def cpu(*pids):
 
 def resident_megabytes(pid):
     return psutil.Process(pid).memory_info().rss / 1e6
+
+
+def peak_megabytes(pid):
+    """The most that was resident at any instant of its life."""
+    kibibytes = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]
+    return int(kibibytes) * 1024 / 1e6
 
 
 def wall(action, *args):

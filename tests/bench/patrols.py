@@ -1,5 +1,6 @@
 """What a patrol costs: healthy, with stalls, with a long history, and when agents only edit."""
 
+import operator
 import shlex
 import statistics
 from contextlib import contextmanager
@@ -63,9 +64,16 @@ def growth(fleet, repeats, at_a_tenth):
 
 def with_history(fleet, repeats):
     size, polecats = fleet.size, fleet.polecats()
-    (before,) = _sampled(size, repeats, lambda: _healthy_patrol(fleet, polecats))
+
+    def in_floors():
+        """The two are not measured in turns, and a machine's speed drifts."""
+        actions = lambda: _healthy_patrol(fleet, polecats), lambda: cpu_of(floor, fleet)
+        ours, floors = _sampled(size, repeats, *actions)
+        return Samples(list(map(operator.truediv, ours.values, floors.values)), "floors")
+
+    before = in_floors()
     multiply_history(fleet, 100)
-    (after,) = _sampled(size, repeats, lambda: _healthy_patrol(fleet, polecats))
+    after = in_floors()
     what = f"Patrol of {size} with 100 times the history, CPU"
     yield Row(what, after, "without", before, _NO_GROWTH)
 

@@ -8,28 +8,32 @@ from contextlib import ExitStack
 from unittest import mock
 
 from gastown._settings.load import load_settings
+from gastown._tmux.survey import Survey
 from tests.bench.figures import Row, milliseconds
 from tests.bench.fleet import RIG, STEP
 from tests.bench.meters import cpu
-from witness._patrol import patrol_by_hand
+from witness._cases import at_most
+from witness._patrol import Patrol
 
 _STEPS = {
     "the process sweep": "witness._observe.Sweep",
     "reading transcripts": "polecat.agents._shared.agent.CliAgent.read",
-    "comparing screens": "witness._progress.new_lines",
-    "storing the findings": "witness._patrol.Patrol._remember",
+    "comparing screens": "witness._progress.has_new_line",
+    "storing the findings": "witness._remember.Findings.store",
 }
-_OUTSIDE, _REST = "tmux and git", "loading records, deciding and the rest"
+_OUTSIDE, _REST = "tmux", "loading records, deciding and the rest"
 
 
 def profile(fleet, repeats):
-    patrols = [_timed_patrol(fleet) for _ in range(1 + min(3, repeats))][1:]
+    survey = Survey(fleet.town)
+    patrols = [_timed_patrol(fleet, survey) for _ in range(1 + repeats)][1:]
     for step in (_OUTSIDE, *_STEPS, _REST):
         yield Row(f"In a patrol of {fleet.size}: {step}", milliseconds(p[step] for p in patrols))
 
 
-def _timed_patrol(fleet):
-    spent, settings = Counter(), load_settings(fleet.town, RIG)
+def _timed_patrol(fleet, survey):
+    spent = Counter()
+    patrol = Patrol(fleet.town, RIG, load_settings(fleet.town, RIG), lambda _: None)
     fleet.tell(fleet.polecats(), STEP)
     pids = os.getpid(), fleet.tmux_pid
     with ExitStack() as patches:
@@ -37,7 +41,7 @@ def _timed_patrol(fleet):
             timed = _timed(pkgutil.resolve_name(name), spent, step)
             patches.enter_context(mock.patch(name, timed))
         total, own = cpu(*pids), time.process_time()
-        patrol_by_hand(fleet.town, RIG, settings, dry_run=False)
+        patrol.run(at_most(60), lambda _, job: job(), survey=survey)
         own, total = time.process_time() - own, cpu(*pids) - total
     return {**spent, _OUTSIDE: total - own, _REST: own - spent.total()}
 

@@ -1,6 +1,12 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
+from gastown._errors import NoAnswer
+from gastown._run import subprocesses_started
 from gastown._tmux import client, sessions
+from gastown._tmux.batcher import Batcher
+from gastown._tmux.survey import Survey
 from gastown._town import Town
 from tests.support.waiting import until
 
@@ -56,15 +62,6 @@ def test_one_capture_carries_on_past_a_missing_pane(town):
     assert gone.id not in client.capture_screens(town, [gone, there])
 
 
-def test_screens_stay_apart_when_panes_change_size_after_they_were_listed(town):
-    panes = [start(town, name, f"echo {name}; cat") for name in "abc"]
-    until(lambda: all(text.strip() for text in client.capture_screens(town, panes).values()))
-    client.tmux(town, "resize-window", "-t", panes[0].id, "-y", str(panes[0].height - 5))
-    client.tmux(town, "resize-window", "-t", panes[1].id, "-y", str(panes[1].height + 5))
-    screens = client.capture_screens(town, panes)
-    assert [screens[pane.id].split("\n")[0] for pane in panes] == ["a", "b", "c"]
-
-
 def test_pasting_into_a_dead_pane_fails_and_the_server_lives(town):
     pane = start(town, "a", "echo bye; exit 3")
     until(lambda: find(town, "a").dead)
@@ -89,3 +86,76 @@ def test_a_deep_town_keeps_its_socket_elsewhere(tmp):
     assert client.socket_path(town).is_socket()
     sessions.stop_server(town)
     assert not client.socket_path(town).exists()
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["-a; b;", "\"'\\ $HOME ~ #{pid} %1 { } \\101 # x", "é 漢 🙂\tend", "long " * 20_000],
+    ids=["flags", "syntax", "unicode", "long"],
+)
+def test_a_paste_arrives_as_it_was_written(town, tmp, text):
+    got = tmp / "got"
+    pane = start(town, "a", f"stty raw -echo; exec cat > '{got}'")
+    until(got.exists)
+    assert client.paste(town, pane, text, bracketed=False)
+    until(lambda: got.stat().st_size >= len(text.encode()))
+    assert got.read_bytes() == text.encode()
+
+
+def test_threads_that_share_a_call_each_get_their_own_answer(town, monkeypatch):
+    panes = [start(town, f"p{number}", "cat") for number in range(6)]
+    sessions.end_session(town, panes[2])
+    batcher, tmux, calls = client._batcher(town), client.tmux, []
+
+    def first_waits_for_the_others(*args, **options):
+        calls.append(options["stdin"].count("set-buffer"))
+        until(lambda: sum(calls) + len(batcher._waiting) == len(panes))
+        return tmux(*args, **options)
+
+    with monkeypatch.context() as patch, ThreadPoolExecutor(len(panes)) as pool:
+        patch.setattr(client, "tmux", first_waits_for_the_others)
+        pasted = list(pool.map(lambda p: client.paste(town, p, p.tag, bracketed=True), panes))
+    assert pasted == [True, True, False, True, True, True]
+    assert len(calls) <= 2
+    assert client.look_again(town, panes.pop(2)) is None
+    for pane in panes:
+        assert until(lambda pane=pane: client.look_again(town, pane)[1].strip()) == pane.tag
+
+
+def test_a_shared_call_that_gets_no_answer_says_so_and_the_next_goes_ahead():
+    answers = iter([NoAnswer("tmux hangs"), [b"again"]])
+
+    def send(scripts):
+        if isinstance(answer := next(answers), Exception):
+            raise answer
+        return answer
+
+    batcher = Batcher(send)
+    with pytest.raises(NoAnswer, match="tmux hangs"):
+        batcher.ask("one")
+    assert batcher.ask("two") == b"again"
+
+
+def test_a_survey_keeps_screens_apart_as_panes_come_go_shrink_and_die(town):
+    def look():
+        panes, screens = survey.look({"a", "b", "c", "d"})
+        return {tag: screens[pane.id].split("\n")[0] for tag, pane in panes.items()}
+
+    survey = Survey(town)
+    assert look() == {}
+    a, b, c, _ = (start(town, name, f"echo {name}; head -1") for name in "abcx")
+    until(lambda: look() == {"a": "a", "b": "b", "c": "c"})
+    client.tmux(town, "resize-window", "-t", a.id, "-y", "7")
+    before = subprocesses_started()
+    assert look() == {"a": "a", "b": "b", "c": "c"}
+    assert subprocesses_started() - before == 1
+
+    sessions.end_session(town, b)
+    d = start(town, "d", "echo d; cat")
+    until(lambda: "d" in client.look_again(town, d)[1])
+    assert look() == {"a": "a", "c": "c", "d": "d"}
+    client.press_enter(town, c)
+    until(lambda: find(town, "c").dead)
+    assert look() == {"a": "a", "c": "c", "d": "d"}
+    sessions.stop_server(town)
+    assert look() == {}

@@ -8,6 +8,7 @@ from gastown._settings.schema import Settings
 from polecat.agents._protocol import Activity, Reading
 from witness._assess import after, assess
 from witness._model import Action, Observation, Policy, Record, Screen, State
+from witness._rows import recall
 from witness._screen import has_new_line
 
 MINUTE = 60.0
@@ -69,6 +70,31 @@ def test_silence_gets_two_nudges_then_an_escalation_then_a_nuke():
         State.UNRESPONSIVE,
     ]
     assert (verdicts[10].next_action, verdicts[10].next_in) == (Action.NUDGE, 5 * MINUTE)
+
+
+@pytest.mark.parametrize("last_line", [5.01, 7, 8.01, 9.99])
+def test_a_stall_behind_a_spinner_is_found_well_within_a_patrol_and_never_early(last_line):
+    polecat, minute = Watched(), 0
+    while not polecat.actions:
+        spinner = f"\nThinking {round(minute * 60)}s" if minute >= last_line else ""
+        verdict = polecat.look(minute, screen=f"starting{spinner}")
+        minute = min(minute // 5 * 5 + 5, minute + (verdict.recheck_in or 0) / MINUTE)
+    assert 0 <= polecat.actions[0][0] - (last_line + 15) <= 3
+
+
+def test_an_agent_with_a_transcript_needs_no_look_between_patrols():
+    assert Watched().look(1, **doing(Activity.THINKING, steps=1)).recheck_in == 15 * MINUTE
+
+
+def test_assessing_leaves_the_past_as_it_was():
+    past = Record(launch=1, screen="one", commit="a")
+    seen = Observation(EPOCH, screen=Screen("one\ntwo"), commit="b", last_key=EPOCH)
+    assert assess(seen, past, DEFAULTS, MINUTE).record.commit == "b"
+    assert past == Record(launch=1, screen="one", commit="a")
+
+
+def test_a_record_with_other_fields_than_ours_is_recalled():
+    assert recall('{"clock": 7.5, "wordings": [1, 2], "nudges": 1}') == Record(7.5, nudges=1)
 
 
 def test_a_stall_that_falls_due_between_patrols_brings_a_look():

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from polecat.agents._protocol import Activity, Tokens
 from polecat.agents._registry import PACKAGES, load_cli
 from polecat.agents._shared import digest
+from polecat.agents._shared.cache import Cache
 from polecat.agents._shared.record import load_record
 from tests.polecat.agents.replay import FIXTURES, Replay
 
@@ -75,6 +76,23 @@ def test_a_damaged_cache_is_made_again(replay):
     before = replay.play_to("idle")
     (replay.place.state_dir / "transcripts.json").write_text('{"digests": {"x": 3}')
     assert replay.read("idle") == before
+
+
+def test_a_cache_that_a_kill_cut_short_falls_back_on_its_version_before(replay):
+    tool, cache = replay.play_to("tool"), replay.place.state_dir / "transcripts.json"
+    replay.transcript.write_bytes(b"?" * (replay.transcript.stat().st_size - 1) + b"\n")
+    cache.write_bytes(cache.read_bytes() + b"\n" + cache.read_bytes()[:40])
+    assert replay.read("tool") == tool
+    assert replay.play_to("idle again").tokens == Tokens(5300, 40)
+    replay.transcript.unlink()
+    assert replay.read("idle").tokens == Tokens(5300, 40)
+
+
+def test_a_cache_stays_small_and_keeps_text_that_is_no_unicode(tmp):
+    for number in range(200):
+        Cache(tmp, "cache").save({"number": number, "cut": "\ud83d" + "x" * 1000})
+    assert Cache(tmp, "cache").content == {"number": 199, "cut": "\ud83d" + "x" * 1000}
+    assert (tmp / "cache").stat().st_size < 64 << 10
 
 
 def test_tokens_outlive_a_deleted_transcript(replay):
