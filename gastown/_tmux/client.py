@@ -124,7 +124,9 @@ def capture_screens(town: Town, panes: Sequence[Pane]) -> dict[str, str]:
 
 def look_again(town: Town, pane: Pane) -> tuple[Pane, str] | None:
     """The pane and its visible rows as they are now, or None if its program has ended."""
-    shown = _ask(town, f"display -p -t {pane.id} '{PANE_FORMAT}' ; capture-pane -p -t {pane.id}")
+    # `display` goes ahead with a pane that is gone, and this format then crashes tmux 3.2.
+    it = f"-t {pane.id}"
+    shown = _ask(town, f"has-session {it} ; display -p {it} '{PANE_FORMAT}' ; capture-pane -p {it}")
     line, _, screen = shown.decode(errors="replace").partition("\n")
     fresh = parse_pane(line) if screen else None
     return (fresh, screen) if fresh and fresh.tag == pane.tag and not fresh.dead else None

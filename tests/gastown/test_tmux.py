@@ -63,7 +63,10 @@ def test_one_capture_carries_on_past_a_missing_pane(town):
 
 
 def test_pasting_into_a_dead_pane_fails_and_the_server_lives(town):
-    pane = start(town, "a", "echo bye; exit 3")
+    pane = start(town, "a", "echo bye; read line; exit 3")
+    # tmux 3.3a can lose what a program prints in its last instant.
+    until(lambda: "bye" in client.look_again(town, pane)[1])
+    client.press_enter(town, pane)
     until(lambda: find(town, "a").dead)
     assert not client.paste(town, pane, "hello", bracketed=True)
     assert client.capture_history(town, find(town, "a"), 10) == "bye"
