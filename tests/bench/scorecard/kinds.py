@@ -44,7 +44,7 @@ _HEALTHY = [
 ]
 _UNHEALTHY = [
     Kind("spinner", STALL),
-    # Until its verbs repeat, it looks like `named-phases`.
+    # Its verbs change, so it looks like `named-phases`.
     Kind("wordy-spinner", CEILING),
     Kind("echo", STALL),
     Kind("empty-promises", STALL),

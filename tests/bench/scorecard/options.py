@@ -14,7 +14,7 @@ def parse_options(args):
     add("--cli-runs", type=_at_least(0), default=10, help="of each kind on a real CLI")
     add("--only", nargs="+", choices=KINDS, default=list(KINDS), metavar="KIND")
     add("--patrol", type=_at_least(1, float), default=3.0, help="seconds; all times scale with it")
-    add("--lanes", type=_at_least(1), default=30, help="light runs at once")
+    add("--lanes", type=_at_least(1), default=20, help="light runs at once")
     add("--keep", action="store_true", help="keep each run's record after a pass too")
     options = parser.parse_args(args)
     options.counts = {

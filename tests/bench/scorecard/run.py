@@ -20,7 +20,7 @@ from tests.bench.scorecard.report import report
 from tests.bench.scorecard.trial import Trial, run_cli, run_script, watched_town
 from tests.support.isolation import end_processes_of
 
-_HEAVY_LANES = _CLI_LANES = 2
+_HEAVY_LANES, _CLI_LANES = 2, 3
 _STAGGER = 1.0
 """Seconds between the starts of two lanes, each of which starts a Witness."""
 _FORK = multiprocessing.get_context("fork")
