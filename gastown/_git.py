@@ -105,16 +105,12 @@ def current_branch(where: Path) -> str | None:
     return found.text.removeprefix("refs/heads/") if found.ok else None
 
 
-def branch_tips(repo: Path, prefix: str, *, timeout: float = LOCAL_TIMEOUT) -> dict[str, str]:
-    """The commit of each branch under `prefix`, in one call."""
-    listing = git(
-        repo,
-        "for-each-ref",
-        "--format=%(refname:lstrip=2) %(objectname)",
-        f"refs/heads/{prefix}",
-        timeout=timeout,
-    )
-    return dict(line.split(" ") for line in listing.splitlines())
+def branch_tips(repo: Path, *, timeout: float = LOCAL_TIMEOUT) -> dict[str, str]:
+    """The commit of each branch, in one call."""
+    fields = "--format=%(refname:lstrip=2) %(objectname)"
+    listing = git(repo, "for-each-ref", fields, "refs/heads/", timeout=timeout)
+    # Not `splitlines`: a name may hold one of Unicode's line breaks.
+    return dict(line.split(" ") for line in listing.split("\n") if line)
 
 
 def tips_of(repo: Path, branches: Iterable[str], *, timeout: float) -> dict[str, str]:
@@ -122,7 +118,7 @@ def tips_of(repo: Path, branches: Iterable[str], *, timeout: float) -> dict[str,
     tips = {branch: _loose_tip(f"{repo}/refs/heads/{branch}") for branch in branches}
     if all(tips.values()):
         return tips
-    listed = branch_tips(repo, "", timeout=timeout)
+    listed = branch_tips(repo, timeout=timeout)
     return {branch: listed[branch] for branch in tips if branch in listed}
 
 

@@ -122,7 +122,7 @@ def _value_from_proc(pid: int, variable: str) -> str | None:
     try:
         with open(f"/proc/{pid}/environ", "rb", buffering=0) as file:
             entries = b"\0" + file.read()
-    except (FileNotFoundError, ProcessLookupError, PermissionError):
+    except OSError:
         return None
     _, found, rest = entries.rpartition(b"\0%b=" % variable.encode())
     return os.fsdecode(rest.partition(b"\0")[0]) if found else None

@@ -20,7 +20,7 @@ from gastown._town import Town
 from polecat._fate import Fate
 from polecat._landed import landed_by_hand
 from polecat._launch import Launch, end_agent_processes, launch, plan_launch
-from polecat._nudges import deliver_nudges, queue_nudge
+from polecat._nudges import deliver_nudges, queue_nudge, waiting_since
 from polecat._removal import condemn, remove_polecat
 from polecat._roster import holding, sandbox_of
 from polecat._sandbox import services_of
@@ -93,7 +93,8 @@ def _act(town: Town, case: Case, settings: Settings) -> float | None:
         polecat = db.need(Polecat, case.polecat.id)
         _record_intent(db, polecat, case, fate, settings)
     if action in _MESSAGES:
-        if deliver(town, case, settings) and action == Action.NUDGE:
+        deliver(town, case, settings)
+        if action == Action.NUDGE and polecat.id not in waiting_since(town):
             # A patrol after each would make the cost of a wave of stalls grow with its square.
             return max(0.0, case.seen_at + settings.witness.nudge_timeout - time.monotonic())
     elif action in _LAUNCHES:

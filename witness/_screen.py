@@ -16,9 +16,9 @@ _WORD = re.compile(
 _SPINNERS = r"\u2800-\u28ff\u2580-\u25ff\u2722-\u274b·"
 # It starts with one set of characters, since `re` skips to those without trying the rest.
 _SPINNER_OR_TIMER = re.compile(
-    rf"[{_SPINNERS}|/\\*\-0-9](?:(?<=[{_SPINNERS}])"
-    r"|(?<![0-9])(?<!\S.)(?!\S)"
-    r"|(?<=[0-9])[0-9]*(?:\.[0-9]+)? ?(?:ms|s|m|h|secs?|seconds?|mins?|minutes?)(?![a-z]))"
+    rf"[{_SPINNERS}|/\\*\-\d](?:(?<=[{_SPINNERS}])"
+    r"|(?<!\d)(?<!\S.)(?!\S)"
+    r"|(?<=\d)\d*(?:\.\d+)? ?(?:ms|s|m|h|secs?|seconds?|mins?|minutes?)(?![a-z]))"
 )
 _ELLIPSIS = re.compile(r"(?<=[^\s.])(?:\.{1,3}|…)$")
 _TAG = "[gt"

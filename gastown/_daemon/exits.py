@@ -45,8 +45,7 @@ class ExitWatcher:
 
     def _watch(self, process: ProcessId) -> None:
         try:
-            descriptor = self._descriptors[process] = _exit_descriptor(process.pid)
-            self._selector.register(descriptor, selectors.EVENT_READ, process)
+            self._descriptors[process] = self._register(process)
         except (OSError, AttributeError):
             self._descriptors[process] = None
             self._polled.add(process)
@@ -54,6 +53,15 @@ class ExitWatcher:
         if not process.is_alive():
             self._release(process)
             self._on_exit()
+
+    def _register(self, process: ProcessId) -> int:
+        descriptor = _exit_descriptor(process.pid)
+        try:
+            self._selector.register(descriptor, selectors.EVENT_READ, process)
+        except OSError:
+            os.close(descriptor)
+            raise
+        return descriptor
 
     def _release(self, process: ProcessId) -> None:
         self._polled.discard(process)

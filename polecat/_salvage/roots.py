@@ -43,7 +43,7 @@ def find_roots(survey: Survey, files: Tree, admin_files: Tree) -> Roots:
             staged = _blobs_in_ruins(checkout.index, len(head or "") // 2 or 20)
     names = [survey.branch, head_branch, *(read_text(admin / n) for n in BRANCH_NOTES if admin)]
     wanted = {name.removeprefix("refs/heads/") for name in names}
-    branches = {name: tip for name, tip in branch_tips(repo, "").items() if name in wanted}
+    branches = {name: tip for name, tip in branch_tips(repo).items() if name in wanted}
 
     notes = [repo / "logs/refs/heads" / survey.branch]
     notes += [admin / name for name in admin_files if admin and not name.startswith(_NOT_TEXT)]

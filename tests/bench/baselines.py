@@ -20,7 +20,7 @@ def cpu_of(action, fleet):
 
 
 def floor(fleet):
-    """The least that any supervisor must read. Nothing is parsed, decided or stored."""
+    """A plain reading of tmux, git and the process table. Nothing is parsed, decided or stored."""
     panes = fleet.tmux("list-panes", "-a", "-F", "#{pane_id} #{pane_pid} #{window_activity}")
     script = b"".join(b"capture-pane -p -t %s\n" % row.split()[0] for row in panes.splitlines())
     fleet.tmux("source-file", "-", stdin=script)

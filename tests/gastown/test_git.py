@@ -15,6 +15,7 @@ def test_tips_are_those_that_git_gives_however_they_are_stored(tmp):
     assert tips("main", "polecat/a") == {"main": first, "polecat/a": first}
     assert subprocesses_started() == before
 
+    git(checkout, "branch", "odd\u2028name")
     git(checkout, "pack-refs", "--all")
     second = commit(checkout, {"a.txt": "a\n"})
     git(checkout, "symbolic-ref", "refs/heads/alias", "refs/heads/main")
