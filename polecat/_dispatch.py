@@ -17,7 +17,7 @@ from gastown._settings.schema import Settings
 from gastown._store.session import Db, writing
 from gastown._store.tables.polecats import Phase, Polecat, Task
 from gastown._store.tables.rigs import Rig
-from gastown._tmux.client import capture_history, capture_screens, server_process
+from gastown._tmux.client import capture_history, capture_screens, look_into, server_process
 from gastown._town import Town
 from polecat._claim import Claim, claim, startable_tasks
 from polecat._disk import has_room_on_disk
@@ -96,7 +96,7 @@ def _spawn(town: Town, rig: Rig, claimed: Claim, settings: Settings) -> Spawned:
         plan_launch(db, polecat, Launch.START, "\n".join(restored))
         record(db, "spawned", f"its sandbox starts from {start[:9]}", polecat, warnings=warnings)
     try:
-        polecat = launch(town, polecat, settings)
+        polecat = launch(town, polecat, settings, untried=True)
         _confirm_start(town, polecat)
     except NoAnswer as error:  # No fault of the task's. The launch is on record for the Witness.
         warnings.append(f"Warning: {error.message}. The Witness will see to {polecat.address}.")
@@ -123,6 +123,9 @@ def _prepare(
 def _confirm_start(town: Town, polecat: Polecat) -> None:
     process = process_of(polecat)
     ended = process is None or wait_for_end([process], _START_GRACE, step=0.1)
+    if not ended and (looked := look_into(town, polecat.address, polecat.launch_tag)):
+        write_atomically(first_screen_file(town, polecat), looked[1], durable=False)
+        return
     if ended:
         poll(lambda: (pane := pane_of(town, polecat)) is None or pane.exit_status, 0.5)
     pane = pane_of(town, polecat)

@@ -3,6 +3,7 @@
 import os
 import shlex
 import time
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 
@@ -47,11 +48,22 @@ def plan_launch(db: Db, polecat: Polecat, kind: Launch, note: str = "") -> None:
     db.to_wake.add(f"{polecat.rig}/witness")
 
 
-def launch(town: Town, polecat: Polecat, settings: Settings) -> Polecat:
-    """See a planned launch through, ending what is left of the last one. Safe to repeat."""
-    from gastown._tmux.sessions import ensure_server, start_session
+def launch(town: Town, polecat: Polecat, settings: Settings, *, untried: bool = False) -> Polecat:
+    """See a planned launch through, ending what is left of the last one. Safe to repeat.
 
-    panes = ensure_server(town, polecat.launch_tag)
+    It is `untried` if the caller has held the polecat's lock since it was planned.
+    """
+    from gastown._tmux.sessions import ensure_server
+
+    if untried and server_process(town):  # Then it has no pane, and tmux need not be asked.
+        with suppress(NoAnswer):
+            return _launch(town, polecat, settings, [])
+    return _launch(town, polecat, settings, ensure_server(town, polecat.launch_tag))
+
+
+def _launch(town: Town, polecat: Polecat, settings: Settings, panes: list[Pane]) -> Polecat:
+    from gastown._tmux.sessions import start_session
+
     pid = next((pane.pid for pane in panes if pane.tag == polecat.launch_tag), None)
     last_screen = ""
     if pid is None:

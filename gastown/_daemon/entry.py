@@ -27,6 +27,8 @@ def become(town: Town, daemon: Daemon) -> None:
     work = import_module(daemon.module).make_work(town, daemon)
     gc.freeze()
     gc.enable()
+    # After each system call, a job waits this long for a thread that computes. The default is 5 ms.
+    sys.setswitchinterval(0.0005)
     serve(town, daemon, work)
 
 

@@ -124,12 +124,21 @@ def capture_screens(town: Town, panes: Sequence[Pane]) -> dict[str, str]:
 
 def look_again(town: Town, pane: Pane) -> tuple[Pane, str] | None:
     """The pane and its visible rows as they are now, or None if its program has ended."""
+    return _look(town, pane.id, pane.tag)
+
+
+def look_into(town: Town, session: str, tag: str) -> tuple[Pane, str] | None:
+    """As `look_again`, at the pane that a session shows, if that has the tag."""
+    return _look(town, _quoted(f"={session}:"), tag)
+
+
+def _look(town: Town, target: str, tag: str) -> tuple[Pane, str] | None:
     # `display` goes ahead with a pane that is gone, and this format then crashes tmux 3.2.
-    it = f"-t {pane.id}"
+    it = f"-t {target}"
     shown = _ask(town, f"has-session {it} ; display -p {it} '{PANE_FORMAT}' ; capture-pane -p {it}")
     line, _, screen = shown.decode(errors="replace").partition("\n")
     fresh = parse_pane(line) if screen else None
-    return (fresh, screen) if fresh and fresh.tag == pane.tag and not fresh.dead else None
+    return (fresh, screen) if fresh and fresh.tag == tag and not fresh.dead else None
 
 
 def capture_history(town: Town, pane: Pane, lines: int) -> str:

@@ -66,6 +66,13 @@ class _Server(libtmux.Server):
         return _Reply(self._town, [cmd, *aim, *map(str, args)])
 
 
+class _HopefulServer(_Server):
+    """Saves the call that asks whether a name is taken, since tmux refuses it then anyway."""
+
+    def has_session(self, target_session: str, exact: bool = True) -> bool:
+        return False
+
+
 def ensure_server(town: Town, tagged: str = "") -> list[Pane]:
     """Start the server if none runs, and return its panes, as `list_panes` does."""
     with locked(town.lock_file("tmux"), wait=60, what="the tmux server"):
@@ -95,15 +102,23 @@ def start_session(
     """
     command = f'exec env -i TERM="$TERM" {shlex.join([*argv, TAG_PREFIX + tag])}'
     try:
-        session = _Server(town).new_session(
-            name, kill_session=True, x=_WIDTH, y=_HEIGHT, window_command=command
-        )
+        session = _new_session(town, name, command)
         if transient:
             session.cmd("set-option", "-w", "remain-on-exit", "off")
             session.cmd("set-hook", "client-attached", "set destroy-unattached on")
     except LibTmuxException as error:
         raise NoAnswer(f"tmux cannot start the session {name}: {error}") from error
     return int(session.pane_pid or 0)
+
+
+def _new_session(town: Town, name: str, command: str) -> libtmux.Session:
+    how: dict[str, Any] = {"x": _WIDTH, "y": _HEIGHT, "window_command": command}
+    try:
+        return _HopefulServer(town).new_session(name, **how)
+    except LibTmuxException as error:
+        if "duplicate session" not in str(error):
+            raise
+    return _Server(town).new_session(name, kill_session=True, **how)
 
 
 def end_session(town: Town, pane: Pane) -> None:

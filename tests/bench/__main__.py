@@ -5,6 +5,7 @@ import importlib.util
 import os
 import platform
 import re
+import signal
 import sqlite3
 import sys
 import time
@@ -52,6 +53,7 @@ def main(rows, sizes, repeats, count, write):
         raise click.ClickException(f"{write} has no <!-- bench --> and <!-- /bench --> lines")
     if "stalls" in rows and max(sizes) < 100:
         raise click.ClickException("the row `stalls` needs a size of 100 or more; leave it out")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that no fleet is left behind.
     _cache_bytecode()
     machine, start, found = _machine(), time.monotonic(), []
     for name, row in _measure(set(rows), sorted(set(sizes)), repeats, count):

@@ -7,23 +7,29 @@ from contextlib import contextmanager
 from gastown._tmux.sessions import ensure_server
 from tests.bench.figures import Goal, Row, milliseconds
 from tests.bench.fleet import FINISH, GIVE_UP, RIG, SCREEN, empty_fleet
-from tests.bench.meters import run, wall
+from tests.bench.meters import cpu, own_cpu, run, wall
 from tests.support.cli import gt
 from tests.support.repos import write
 from tests.support.waiting import until
 
 _HUGE = 20_000
+_PARTS_OF_A_SWARM = "until the tasks are queued", "CPU of the Witness", "CPU of git and tmux"
 _NO_DELAY = Goal("at most", 2)
 """The slow one may rightly keep one of two cores busy."""
 
 
 def swarm(size, repeats):
-    ours, by_hand = [], []
+    ours, by_hand, parts = [], [], []
     for _ in range(min(3, repeats)):
         with empty_fleet() as fleet:
             gt("witness", "start")
+            pid, began = fleet.witness_pid, time.time()
+            own, with_children = own_cpu(pid), cpu(pid)
             ours.append(wall(fleet.grow, size))
             assert fleet.size == size
+            own, with_children = own_cpu(pid) - own, cpu(pid) - with_children
+            first = fleet.sql("SELECT min(created_at) FROM polecat")[0][0]
+            parts.append((first - began, own, with_children - own + own_cpu(fleet.tmux_pid)))
         with empty_fleet() as fleet:
             ensure_server(fleet.town)
             by_hand.append(sum(wall(_start_by_hand, fleet, f"hand{n}") for n in range(size)))
@@ -32,6 +38,8 @@ def swarm(size, repeats):
     yield Row(
         f"Starting a swarm of {size}", milliseconds(ours), against, milliseconds(by_hand), goal
     )
+    for part, seconds in zip(_PARTS_OF_A_SWARM, zip(*parts, strict=True), strict=True):
+        yield Row(f"In that start: {part}", milliseconds(seconds))
 
 
 def cleanup(fleet, repeats):

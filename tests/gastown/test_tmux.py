@@ -45,6 +45,14 @@ def test_ending_a_session_spares_one_whose_name_starts_the_same(town):
     assert [pane.id for pane in client.list_panes(town)] == [longer.id]
 
 
+def test_a_session_replaces_one_of_its_name(town):
+    old = start(town, "a", "cat")
+    pid = sessions.start_session(town, "a", ["/bin/sh", "-c", "cat"], "new")
+    assert [pane.pid for pane in client.list_panes(town)] == [pid]
+    assert client.look_into(town, "a", "new")[0].pid == pid
+    assert client.look_into(town, "a", old.tag) is client.look_into(town, "b", "new") is None
+
+
 def test_a_pane_is_found_by_its_tag_even_in_a_renamed_session(town):
     first, second = start(town, "a", "cat"), start(town, "b", "cat")
     assert [pane.id for pane in client.list_panes(town, "b")] == [second.id]
