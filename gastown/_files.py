@@ -11,6 +11,8 @@ from pathlib import Path
 
 from gastown._errors import Busy
 
+_CHUNK = 64 << 10
+
 
 def private_dir(path: Path) -> Path:
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -21,9 +23,9 @@ def read_whole(path: str) -> bytes:
     """For small files that are read by the hundred: `open` alone takes several times as long."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        content = b""
-        while more := os.read(descriptor, 1 << 16):
-            content += more
+        content = more = os.read(descriptor, _CHUNK)
+        while len(more) == _CHUNK:  # A file gives less than was asked for only at its end.
+            content += (more := os.read(descriptor, _CHUNK))
         return content
     finally:
         os.close(descriptor)

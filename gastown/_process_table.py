@@ -14,6 +14,8 @@ from typing import NamedTuple
 
 import psutil
 
+from gastown._files import read_whole
+
 Marker = tuple[str, str]
 """An environment variable and its value, which every child inherits."""
 
@@ -120,8 +122,7 @@ def _from_psutil() -> Iterator[_Entry]:
 
 def _value_from_proc(pid: int, variable: str) -> str | None:
     try:
-        with open(f"/proc/{pid}/environ", "rb", buffering=0) as file:
-            entries = b"\0" + file.read()
+        entries = b"\0" + read_whole(f"/proc/{pid}/environ")
     except OSError:
         return None
     _, found, rest = entries.rpartition(b"\0%b=" % variable.encode())

@@ -2,7 +2,8 @@
 
 from contextlib import suppress
 
-from sqlmodel import bindparam, col, select
+from sqlalchemy.orm import aliased
+from sqlmodel import String, bindparam, col, select
 
 from gastown._errors import GtError
 from gastown._events import record
@@ -14,16 +15,23 @@ from gastown._settings.schema import Settings
 from gastown._store.glance import Glance
 from gastown._store.session import Db, reading, writing
 from gastown._store.tables.ledger import Mail
-from gastown._store.tables.polecats import Phase, Polecat
+from gastown._store.tables.polecats import LIVE, Phase, Polecat
 from gastown._text import plural
 from gastown._town import Town
 from polecat._launch import Launch, plan_launch
 from polecat._roster import sandbox_of
 
+_OWNER = aliased(Polecat)
+_MAILBOXES = (
+    select(col(_OWNER.rig) + "/" + _OWNER.name)
+    .where(col(_OWNER.phase).in_(LIVE), _OWNER.rig == bindparam("rig"))
+    .union_all(select(bindparam("rig", type_=String) + "/witness"))
+)
 _MENTIONS = (
     select(Mail, Polecat)
     .join(Polecat, col(Polecat.id) == Mail.sender_spawn)
-    .where(col(Mail.recipient) > bindparam("above"), col(Mail.recipient) < bindparam("below"))
+    # Mailbox by mailbox, so that the index keeps handled mail out of the search.
+    .where(col(Mail.recipient).in_(_MAILBOXES))
     .where(Mail.status == post.OPEN, col(Mail.subject).icontains("handoff"))
     .order_by(col(Mail.id))
 )
@@ -41,7 +49,7 @@ def request_handoff(town: Town, polecat: Polecat, note: str, settings: Settings)
 
 def take_handoff_mail(town: Town, rig: str, settings: Settings) -> None:
     """Act on each HANDOFF that a polecat has mailed to its Witness or to itself."""
-    if not _ANY_MENTION(town, **_mailboxes_of(rig)):
+    if not _ANY_MENTION(town, rig=rig):
         return
     with reading(town) as db:
         asked = _handoff_mail(db, rig)
@@ -65,15 +73,10 @@ def take_handoff_mail(town: Town, rig: str, settings: Settings) -> None:
 def _handoff_mail(db: Db, rig: str) -> list[tuple[Mail, Polecat]]:
     return [
         (letter, polecat)
-        for letter, polecat in db.exec(_MENTIONS, params=_mailboxes_of(rig))
+        for letter, polecat in db.exec(_MENTIONS, params={"rig": rig})
         if letter.recipient in (polecat.address, f"{polecat.rig}/witness")
         and parse(letter.subject, "").kind == "HANDOFF"
     ]
-
-
-def _mailboxes_of(rig: str) -> dict[str, str]:
-    """As a range, so that the index serves: "0" comes right after "/"."""
-    return {"above": f"{rig}/", "below": f"{rig}0"}
 
 
 def _mark_of_work(town: Town, polecat: Polecat) -> str:

@@ -41,3 +41,9 @@ def test_a_marker_is_a_whole_variable_with_a_whole_value(tmp):
     finally:
         for child in children:
             child.communicate()
+
+
+def test_a_marker_is_found_at_the_end_of_a_long_environment(tmp):
+    env = {"A": "a" * 100_000, "B": "b" * 31_066, "MARK": str(tmp)}
+    with subprocess.Popen(["/bin/cat"], env=env, stdin=subprocess.PIPE) as child:
+        assert until(lambda: table.carrying(("MARK", str(tmp)))) == [child.pid]
