@@ -27,6 +27,7 @@ from gastown._store.tables.polecats import Phase, Polecat, Salvage, Task, WatchR
 from gastown._store.tables.rigs import Rig
 from gastown._text import storable
 from gastown._town import Town
+from polecat._courtesy import head_start
 from polecat._fate import Fate, settle_task
 from polecat._launch import polecat_environment, stop_agent
 from polecat._nudges import drop_nudges
@@ -51,6 +52,7 @@ def condemn(db: Db, polecat: Polecat, fate: Fate, reason: str) -> None:
     record(db, "removing", reason, polecat, fate=fate)
 
 
+@head_start()
 def remove_polecat(town: Town, polecat: Polecat, fate: Fate, reason: str) -> Polecat:
     """The caller holds the polecat's lock. On an error its work stays, and the Mayor is told."""
     with writing(town) as db:
