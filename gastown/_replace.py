@@ -1,4 +1,4 @@
-"""`dataclasses.replace`, for the plain frozen records that a patrol copies thousands of times."""
+"""`dataclasses.replace`, for the plain records that a patrol copies thousands of times."""
 
 from typing import TYPE_CHECKING
 

@@ -3,7 +3,13 @@ import dataclasses
 import pytest
 
 from gastown._replace import replace
-from witness._model import Record
+
+
+@dataclasses.dataclass(frozen=True)
+class Record:
+    clock: float = 0.0
+    nudges: int = 0
+    screen: str = ""
 
 
 def test_it_agrees_with_the_standard_one_and_leaves_the_original():
