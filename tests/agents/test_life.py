@@ -74,6 +74,10 @@ def test_a_killed_agent_resumes_its_conversation(crew, model, tmp):
     crew.until(lambda: model.finished)
     model.otherwise = Hang()
     asked = len(model.requests)
+    if crew.cli == "claude":  # It saves a tool's result a moment after sending it to the model.
+        crew.until(
+            lambda: any("tool_result" in f.read_text() for f in tmp.glob("**/projects/*/*.jsonl"))
+        )
 
     for process in agent_processes(tmp):
         with suppress(psutil.NoSuchProcess):
