@@ -32,28 +32,20 @@ def read_whole(path: str) -> bytes:
 
 
 def write_atomically(
-    path: Path | str, content: str | bytes, *, mode: int = 0o600, durable: bool = True
+    path: Path, content: str | bytes, *, mode: int = 0o600, durable: bool = True
 ) -> None:
     """Readers see the old content or the new. With `durable` that holds after a power cut too."""
-    if os.path.islink(path):  # People keep settings behind symlinks.
-        path = os.path.realpath(path)
-    folder, name = os.path.split(path)
-    scratch = os.path.join(folder, f".{name}.{os.urandom(4).hex()}")
-    descriptor = os.open(scratch, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+    path = Path(os.path.realpath(path))  # People keep settings behind symlinks.
+    scratch = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
     try:
-        try:
-            rest = memoryview(os.fsencode(content))
-            while rest:
-                rest = rest[os.write(descriptor, rest) :]
+        with open(os.open(scratch, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            file.write(os.fsencode(content))
             if durable:
-                os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
-        os.replace(scratch, path)
-    except BaseException:
-        with suppress(OSError):
-            os.unlink(scratch)
-        raise
+                file.flush()
+                os.fsync(file.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
 
 
 def remove_tree(path: Path) -> None:

@@ -28,8 +28,7 @@ def assess_alive(seen: Observation, past: Record, policy: Policy, now: float) ->
     if waiting := _waiting(seen, record, policy):
         relaunches = waiting.action == Action.RELAUNCH
         return _with_person(seen, waiting, policy) if relaunches else waiting
-    if record.limit_at is not None or record.asked_pause:
-        record = replace(record, limit_at=None, asked_pause=False)
+    record.limit_at, record.asked_pause = None, False
     if now < _stall_time(record, policy):
         verdict = _working(seen, _revived(record), policy)
     else:

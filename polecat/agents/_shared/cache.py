@@ -28,7 +28,7 @@ class Cache:
     def save(self, content: dict[str, Any]) -> None:
         line = dumps({"format": FORMAT, **content})
         if not 0 < self._size < _LONGEST:
-            write_atomically(self._path, line, durable=False)
+            write_atomically(Path(self._path), line, durable=False)
             return
         descriptor = os.open(self._path, os.O_WRONLY | os.O_APPEND)
         try:

@@ -7,7 +7,6 @@ from gastown._replace import replace
 from gastown._tmux.pane import Pane
 from polecat.agents._protocol import Activity, Reading
 from polecat.agents._shared.cli import Cli
-from polecat.agents._shared.digest import Digest
 from polecat.agents._shared.limits import reset_time
 from polecat.agents._shared.record import Record, Transcripts
 from polecat.agents._shared.screen import Box, dialog_text, input_box
@@ -29,7 +28,7 @@ class Sight:
 
     def __post_init__(self) -> None:
         pane, cli, current = self.pane, self.cli, self.transcripts.current(self.record)
-        self.digest = self.transcripts.digests.get(current) or Digest()
+        self.digest = self.transcripts.digest(self.record)
         self.offset_at_launch = self.record.offsets.get(current, 0)
         self.has_begun = self.digest.state_offset > self.offset_at_launch
         """Whether this launch's prompt has arrived."""
