@@ -35,6 +35,9 @@ def notify_soon(town: Town, workers: Workers) -> None:
 
 
 def notify_all(town: Town) -> None:
+    """For one thread of a daemon at a time."""
+    # The same for each run by this daemon, so that one which outlived a crash is ended by the next.
+    job_id = f"notify:{town.root}:{acting_as()}"
     while True:
         # Claimed first: a crash may lose one notice, whose mail stays, but repeats none.
         with writing(town) as db:
@@ -44,7 +47,7 @@ def notify_all(town: Town) -> None:
             letter = find_letter(db.raw, str(row.id))
             named = parse(row.subject, row.body).field("Rig") or row.sender.partition("/")[0]
             rig = db.get(Rig, named)
-        if failure := _notify(town, letter, rig.name if rig else None):
+        if failure := _notify(town, letter, rig.name if rig else None, job_id):
             with writing(town) as db:
                 record(db, "notify_failed", f"notify.command {failure}")
 
@@ -59,15 +62,14 @@ def send_test_notice(town: Town) -> str:
     return _notify(town, letter, None)
 
 
-def _notify(town: Town, letter: Letter, rig: str | None) -> str:
+def _notify(town: Town, letter: Letter, rig: str | None, job_id: str | None = None) -> str:
     """What went wrong, if anything."""
     notify = last_good_settings(town, rig)[0].notify
     if not notify.command:
         return ""
-    # The same for each run by this daemon, so that one which outlived a crash is ended here.
-    job_id = f"notify:{town.root}:{acting_as()}"
     try:
-        end_job(job_id)
+        if job_id:
+            end_job(job_id)
         outcome = run_command(
             notify.command,
             cwd=town.root,

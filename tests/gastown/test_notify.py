@@ -2,6 +2,8 @@
 
 import json
 import re
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -10,11 +12,23 @@ import pytest
 
 from gastown._alerts import Fault, raise_alert
 from gastown._notify import notify_all
+from gastown._processes import identify
 from gastown._store.session import writing
-from tests.support.cli import gt
+from tests.support.cli import gt, installed_gt
 from tests.support.waiting import until
 
 RECORD = "cat >> ~/notices"
+# Ends only once two have been recorded, so that the two runs overlap.
+RECORD_IN_PAIRS = f"{RECORD}; until [ $(wc -l < ~/notices) -ge 2 ]; do sleep 0.05; done"
+NOTIFY_AS = """
+import sys
+from pathlib import Path
+from gastown._events import act_as
+from gastown._notify import notify_all
+from gastown._town import Town
+act_as(sys.argv[1])
+notify_all(Town(Path(sys.argv[2])))
+"""
 
 
 def alert(town, key="disk", text="Only 3 MB are free."):
@@ -27,16 +41,43 @@ def notices(town):
     return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
 
 
+def start_notifying(town, address):
+    """A process of its own, since a daemon ends whatever notify.command runs under its address."""
+    return subprocess.Popen([sys.executable, "-c", NOTIFY_AS, address, town.town.root])
+
+
 def test_each_fault_is_told_once_whichever_daemons_look(town):
-    town.set(rig="shop", notify__command=RECORD)
+    town.set(rig="shop", notify__command=RECORD_IN_PAIRS)
     for key in ("disk", "disk", "tmux"):
         alert(town, key)
     gt("mail", "send", "mayor", "-s", "A note to myself")
-    with ThreadPoolExecutor(3) as pool:
-        list(pool.map(notify_all, [town.town] * 3))
+    daemons = [start_notifying(town, name) for name in ("deacon", "shop/witness", "shop/refinery")]
+    assert [daemon.wait(100) for daemon in daemons] == [0, 0, 0]
+    assert not town.events("notify_failed")
     disk, _ = sorted(notices(town), key=lambda notice: notice["subject"])
     assert disk["text"] == "Trouble with disk\nOnly 3 MB are free.\ngt polecat gc"
     assert (disk["rig"], disk["severity"]) == ("shop", "high")
+
+
+def test_two_test_notices_at_once_do_not_end_each_other(town):
+    town.set(notify__command=RECORD_IN_PAIRS)
+    with ThreadPoolExecutor(2) as pool:
+        runs = pool.map(lambda _: installed_gt("doctor", "--notify", expect=None), range(2))
+    assert all("a test notice was sent" in run.out for run in runs)
+
+
+def test_a_daemon_ends_the_command_that_outlived_its_crash(town):
+    town.set(notify__command="echo $$ > ~/pid; exec sleep 1000")
+    alert(town, "first")
+    crashing, pid = start_notifying(town, "deacon"), town.home / "pid"
+    left = identify(int(until(lambda: pid.exists() and pid.read_text())))
+    crashing.kill()
+    crashing.wait()
+    assert left.is_alive()
+    town.set(notify__command=RECORD)
+    alert(town, "second")
+    assert start_notifying(town, "deacon").wait(100) == 0
+    assert not left.is_alive() and len(notices(town)) == 1
 
 
 def test_the_text_is_short_and_plain_and_an_agent_cannot_choose_the_command(town):
