@@ -21,6 +21,7 @@ PRIORITY_OF_SEVERITY = {"critical": 0, "high": 1, "medium": 2, "low": 3}
 _OPEN = select(Alert.id).where(col(Alert.resolved_at).is_(None))
 _OPEN_WITH_KEY = Glance(_OPEN.where(Alert.key == bindparam("key")))
 _OPEN_LIKE = Glance(_OPEN.where(col(Alert.key).like(bindparam("pattern"))))
+_ALL_OPEN = select(Alert).where(col(Alert.resolved_at).is_(None)).order_by("id")
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def raise_alert(
 
 
 def open_alerts(db: Db) -> Sequence[Alert]:
-    return db.exec(select(Alert).where(col(Alert.resolved_at).is_(None)).order_by("id")).all()
+    return db.exec(_ALL_OPEN).all()
 
 
 def resolve_alert(db: Db, key: str) -> None:

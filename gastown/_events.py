@@ -1,10 +1,15 @@
 """Every action is stored as an event, with its reason."""
 
+import json
 import logging
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from sqlmodel import insert
+
 from gastown._mail.post import this_sender
+from gastown._store.glance import Prepared
 from gastown._store.session import Db
 from gastown._store.tables.ledger import Event
 from gastown._store.tables.polecats import Polecat, Task
@@ -12,6 +17,8 @@ from gastown._text import one_line, storable
 
 _log = logging.getLogger("gt")
 _daemon_address: str | None = None
+# Nobody reads the row back, and a model for it would cost more than the insert.
+_INSERT = Prepared(insert(Event))
 
 
 def act_as(address: str) -> None:
@@ -44,11 +51,19 @@ def record(
     rig: str | None = None,
     **details: object,
 ) -> None:
-    event = Event(kind=kind, actor=acting_as(), rig=rig, reason=storable(reason), details=details)
-    if isinstance(about, Polecat):
-        event.rig, event.task_id = about.rig, about.task_id
-        event.polecat, event.spawn_id = about.name, about.id
-    elif about:
-        event.rig, event.task_id = about.rig, about.id
-    db.add(event)
-    _log.info("%s %s: %s", kind, event.polecat or event.task_id or "-", one_line(reason, 300))
+    polecat = about if isinstance(about, Polecat) else None
+    task_id = polecat.task_id if polecat else about and about.id
+    event = {
+        "id": None,
+        "at": time.time(),
+        "kind": kind,
+        "actor": acting_as(),
+        "rig": about.rig if about else rig,
+        "polecat": polecat and polecat.name,
+        "spawn_id": polecat and polecat.id,
+        "task_id": task_id,
+        "reason": storable(reason),
+        "details": json.dumps(details),
+    }
+    _INSERT.run(db.raw, event)
+    _log.info("%s %s: %s", kind, event["polecat"] or task_id or "-", one_line(reason, 300))

@@ -41,15 +41,17 @@ def fetch(repo: Path, source: str, *refspecs: str, env: Mapping[str, str] | None
         )
 
 
-def fetch_target(town: Town, rig: Rig, env: Mapping[str, str] | None = None) -> str:
-    """The target's commit as it is now at the origin.
+def fetch_target(
+    town: Town, rig: Rig, env: Mapping[str, str] | None = None, *, max_age: float = 0.0
+) -> str:
+    """The target's commit as it is now at the origin, or was up to `max_age` seconds ago.
 
-    Threads that ask at once share a fetch, but only one that began after they asked.
+    Threads share a fetch, but only one that began after that moment.
     """
-    repo, asked_at = town.repo(rig.name), time.monotonic()
+    repo, since = town.repo(rig.name), time.monotonic() - max_age
     with locked(repo / "gt-fetching", wait=NETWORK_TIMEOUT, what="the rig's target"):
-        began_at, commit = _latest_fetch.get((repo, rig.branch), (asked_at, ""))
-        if began_at <= asked_at:
+        began_at, commit = _latest_fetch.get((repo, rig.branch), (since, ""))
+        if began_at <= since:
             began_at = time.monotonic()
             fetch(repo, "origin", f"+refs/heads/{rig.branch}:{target_ref(rig)}", env=env)
             commit = known_target(town, rig)

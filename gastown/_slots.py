@@ -2,14 +2,18 @@
 
 from itertools import count
 
-from sqlmodel import col, select
+from sqlmodel import col, select, union_all
 
+from gastown._store.glance import Prepared
 from gastown._store.session import Db
 from gastown._store.tables.polecats import LIVE, Polecat
 from gastown._store.tables.rigs import Rig
 
+_TAKEN = Prepared(
+    union_all(select(Polecat.slot).where(col(Polecat.phase).in_(LIVE)), select(Rig.slot))
+)
+
 
 def free_slot(db: Db) -> int:
-    taken = set(db.exec(select(Polecat.slot).where(col(Polecat.phase).in_(LIVE))))
-    taken.update(db.exec(select(Rig.slot)))
+    taken = _TAKEN.values(db)
     return next(slot for slot in count() if slot not in taken)

@@ -13,7 +13,7 @@ from gastown._events import record
 from gastown._files import private_dir, take_lock
 from gastown._mail.post import last_mail_id
 from gastown._slots import free_slot
-from gastown._store.glance import Glance
+from gastown._store.glance import Glance, Prepared
 from gastown._store.session import Db, reading
 from gastown._store.tables.polecats import LIVE, Phase, Polecat, Task, TaskStatus, WatchRecord
 from gastown._store.tables.rigs import Rig
@@ -37,9 +37,13 @@ _READY = (
     .order_by(col(Task.created_at))
     .limit(bindparam("room"))
 )
-_ANY_QUEUED = Glance(
-    select(Task.id).where(Task.status == TaskStatus.QUEUED, Task.rig == bindparam("rig"))
+_IS_QUEUED = Task.status == TaskStatus.QUEUED, Task.rig == bindparam("rig")
+_ANY_QUEUED = Glance(select(Task.id).where(*_IS_QUEUED))
+_WANTED_NAMES = Prepared(select(Task.wanted_name).distinct().where(*_IS_QUEUED))
+_LIVE_NAMES = Prepared(
+    select(Polecat.name).where(col(Polecat.phase).in_(LIVE), Polecat.rig == bindparam("rig"))
 )
+_EARLIER_TOKENS = select(Polecat.tokens).where(Polecat.task_id == bindparam("task"))
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,7 @@ class Claim:
     task: Task
     lock: int
     """While it is held, the Witness knows that the spawner lives."""
+    queued_at: float
 
 
 def startable_tasks(db: Db, rig: Rig, max_running: int) -> Sequence[str]:
@@ -68,7 +73,7 @@ def count_startable(town: Town, rig: str, max_running: int) -> int:
 def claim(db: Db, task: Task) -> Claim:
     spawn_id = os.urandom(8).hex()
     name = _name_for(db, task)
-    earlier = db.exec(select(Polecat.tokens).where(Polecat.task_id == task.id))
+    earlier = db.exec(_EARLIER_TOKENS, params={"task": task.id})
     polecat = Polecat(
         id=spawn_id,
         rig=task.rig,
@@ -80,6 +85,7 @@ def claim(db: Db, task: Task) -> Claim:
         mail_floor=last_mail_id(db.raw),
         earlier_tokens=sum(sum(tokens.values()) for tokens in earlier),
     )
+    queued_at = task.updated_at
     task.attempts += 1
     task.wanted_name = None
     set_status(db, task, TaskStatus.RUNNING, f"attempt {task.attempts}, by {polecat.address}")
@@ -87,17 +93,16 @@ def claim(db: Db, task: Task) -> Claim:
     db.add(WatchRecord(spawn_id=spawn_id, boot=boot_id(), seen_at=time.monotonic()))
     record(db, "spawning", f"a slot was free for attempt {task.attempts}", polecat)
     private_dir(db.town.state / "spawns")
-    return Claim(polecat, task, take_lock(lock_of(db.town, polecat), wait=1, what=name))
+    lock = take_lock(lock_of(db.town, polecat), wait=1, what=name)
+    return Claim(polecat, task, lock, queued_at)
 
 
 def wanted_names(db: Db, rig: str) -> set[str | None]:
-    query = select(Task.wanted_name).where(Task.status == TaskStatus.QUEUED, Task.rig == rig)
-    return set(db.exec(query))
+    return _WANTED_NAMES.values(db, rig=rig)
 
 
 def _name_for(db: Db, task: Task) -> str:
-    named = select(Polecat.name).where(col(Polecat.phase).in_(LIVE), Polecat.rig == task.rig)
-    live = set(db.exec(named))
+    live = _LIVE_NAMES.values(db, rig=task.rig)
 
     def is_taken(name: str) -> bool:
         return name in live or os.path.lexists(db.town.sandbox(task.rig, name))

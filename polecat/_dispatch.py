@@ -1,6 +1,7 @@
 """The one function that claims a free slot and spawns a polecat in it."""
 
 import os
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -32,6 +33,8 @@ from polecat._sandbox import prepare_worktree
 
 _START_GRACE = 0.5
 """An agent that ends this soon has failed to start."""
+_FETCH_LASTS = 3.0
+"""Seconds for which one fetch serves the tasks that were already waiting when it began."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,7 @@ def _spawn(town: Town, rig: Rig, claimed: Claim, settings: Settings) -> Spawned:
     env = polecat_environment(town, polecat)
     warnings, restored = [], []
     try:
-        base = task.base or fetch_target(town, rig, env)
+        base = task.base or fetch_target(town, rig, env, max_age=_age_allowed(claimed))
     except GtError as error:
         base = known_target(town, rig)
         warnings.append(f"Starting from {rig.branch} as it was last fetched: {error.message}")
@@ -104,6 +107,12 @@ def _spawn(town: Town, rig: Rig, claimed: Claim, settings: Settings) -> Spawned:
         body = compose({"Issue": task.id, "Session": polecat.address})
         send(db, f"{rig.name}/witness", f"POLECAT_STARTED {polecat.name}", body)
     return Spawned(polecat, start, warnings)
+
+
+def _age_allowed(claimed: Claim) -> float:
+    """A task must get whatever was pushed before it was queued, and what it comes after."""
+    waited = 0.0 if claimed.task.after else time.time() - claimed.queued_at
+    return max(0.0, min(waited, _FETCH_LASTS))
 
 
 def _prepare(

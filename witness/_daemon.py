@@ -27,7 +27,7 @@ from witness._cases import Case
 from witness._merges import after_patrol
 from witness._patrol import Patrol
 
-_SPAWNS_AT_ONCE = 16
+_SPAWNS_AT_ONCE = 24
 _DISK_RECHECK = 30.0
 _HEAD_START = 0.25
 _FINISHED = select(Polecat.id).where(

@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import ClauseElement, Select, select
 from sqlalchemy.dialects import sqlite
 
-from gastown._store.session import lend_connection
+from gastown._store.session import Db, lend_connection
 from gastown._town import Town
 
 
@@ -27,6 +27,10 @@ class Prepared:
             self._compiled = expanded.statement, constants
         sql, constants = self._compiled
         return connection.execute(sql, {**constants, **values})
+
+    def values(self, db: Db, **values: str | float) -> set[Any]:
+        """Of a query with one column."""
+        return {value for (value,) in self.run(db.raw, values)}
 
 
 class Glance:
