@@ -1,6 +1,7 @@
 """Hands out a task, new or old."""
 
 import os
+import time
 from dataclasses import dataclass, field
 
 from gastown._daemon.control import refuse_parked
@@ -132,7 +133,9 @@ def sling_again(
             task.salvage_id, task.start_commit, task.note = None, None, ""
         if note:
             add_note(db, task, "The task was retried with this note", note)
-        if task.status != TaskStatus.QUEUED:
+        if task.status == TaskStatus.QUEUED:
+            task.updated_at = time.time()  # So that it shares no fetch from before the retry.
+        else:
             set_status(db, task, TaskStatus.QUEUED, "it was retried")
         write_task_files(town, task, inheritable())
         return task

@@ -59,3 +59,13 @@ def test_a_task_gets_the_work_that_it_comes_after(town):
     with writing(town.town) as db:
         db.need(Task, before).status = TaskStatus.MERGED
     assert next_start(town) == merged
+
+
+def test_a_waiting_task_gets_what_was_pushed_before_it_was_retried(town):
+    town.set(polecat__max_running=1)
+    _, waiting = queue(town, 2)
+    next_start(town)
+    newer = push(town)
+    gt("task", "retry", waiting, "--no-boot")
+    town.set(polecat__max_running=2)
+    assert next_start(town) == newer
