@@ -6,6 +6,7 @@ times as long.
 
 import os
 import sys
+import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
@@ -21,6 +22,7 @@ Marker = tuple[str, str]
 
 _TICKS = os.sysconf("SC_CLK_TCK")
 _RUNNABLE, _DEFUNCT = b"R", b"Z"
+_LONGEST_EXEC = 1.0
 _Entry = tuple[int, int, bytes, float]
 """A pid, its parent, its state as in `ps`, and its CPU seconds with those of ended children."""
 
@@ -122,11 +124,31 @@ def _from_psutil() -> Iterator[_Entry]:
 
 def _value_from_proc(pid: int, variable: str) -> str | None:
     try:
-        entries = b"\0" + read_whole(f"/proc/{pid}/environ")
+        entries = b"\0" + _environment(pid)
     except OSError:
         return None
     _, found, rest = entries.rpartition(b"\0%b=" % variable.encode())
     return os.fsdecode(rest.partition(b"\0")[0]) if found else None
+
+
+def _environment(pid: int) -> bytes:
+    """It reads as empty during an exec, which is where a shell's last `command &` often is."""
+    deadline = time.monotonic() + _LONGEST_EXEC
+    while not (entries := read_whole(f"/proc/{pid}/environ")):
+        if _has_no_environment(pid) or time.monotonic() > deadline:
+            break
+        time.sleep(0.001)
+    return entries
+
+
+def _has_no_environment(pid: int) -> bool:
+    """A kernel thread, a process that has ended, or a loaded program that was given none."""
+    fields = read_whole(f"/proc/{pid}/stat").rpartition(b")")[2].split()
+    size, code_start, environment_start, environment_end = (
+        int(fields[n]) for n in (20, 23, 47, 48)
+    )
+    # An exec sets the start of the code only once the environment is in place.
+    return not size or (code_start != 0 and environment_start == environment_end)
 
 
 def _value_from_psutil(pid: int, variable: str) -> str | None:

@@ -1,7 +1,11 @@
+import subprocess
+import sys
+
 import psutil
+import pytest
 
 from gastown._clock import Watch, back_off
-from gastown._processes import ProcessId, identify
+from gastown._processes import ProcessId, find_processes, identify
 from gastown._shell import run_command
 
 
@@ -43,3 +47,15 @@ def test_a_script_that_is_ended_does_not_go_on_to_its_next_line(tmp):
     script = "for n in $(seq 30); do (sleep 1000; : > went-on) & done; wait"
     assert run_command(script, cwd=tmp, timeout=1).timed_out
     assert not (tmp / "went-on").exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it is /proc that shows no environment then")
+def test_a_process_is_found_while_it_replaces_its_program(tmp):
+    (tmp / "again").write_text("exec /bin/sh ./again\n")
+    marker = ("MARK", str(tmp))
+    with subprocess.Popen(["/bin/sh", "again"], cwd=tmp, env=dict([marker])) as child:
+        try:
+            found = [{process.pid for process in find_processes(marker)} for _ in range(100)]
+        finally:
+            child.kill()
+    assert found == [{child.pid}] * 100
