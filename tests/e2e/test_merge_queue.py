@@ -4,6 +4,7 @@ import signal
 
 import psutil
 
+from gastown._store.session import writing
 from tests.support.cli import gt
 from tests.support.repos import git
 from tests.support.town import COMMIT
@@ -109,7 +110,8 @@ def test_a_frozen_refinery_is_nudged_then_replaced(town):
     gt("up")
     run = next_run(town)
 
-    frozen = town.kill_daemon("shop/refinery", signal.SIGSTOP)
+    with writing(town.town):  # So that it is not stopped while it holds the write lock.
+        frozen = town.kill_daemon("shop/refinery", signal.SIGSTOP)
     town.set(witness__stall_threshold="1s", witness__nudge_timeout="1s")
     until(lambda: town.events("refinery_escalated"))
     town.set(witness__stall_threshold="15m", witness__nudge_timeout="5m")

@@ -98,9 +98,12 @@ def test_exits_are_cleaned_up_at_once_with_the_patrol_at_five_minutes(town):
 
 def test_a_crashed_agent_is_restarted_then_cleaned_up_and_its_task_handed_on(town):
     town.set(witness__zombie_threshold="2s", witness__max_restarts=1, deacon__max_attempts=2)
-    crash = f'echo "$GT_POLECAT" >> runs.txt; {WHEN_TOLD}; sleep 1; echo out of luck; exit 7'
+    when_told = 'until [ -e "$HOME/go-$(grep -c . runs.txt)" ]; do sleep 0.1; done'
+    crash = f'echo "$GT_POLECAT" >> runs.txt; {when_told}; sleep 1; echo out of luck; exit 7'
     slung = town.sling(crash, "--name", "first", boot=True, run=installed_gt)
-    (town.home / "go").touch()
+    for run in range(1, 5):  # Each crashes only once the Witness has seen it alive.
+        until(lambda run=run: len(town.events("working")) >= run)
+        (town.home / f"go-{run}").touch()
 
     until(lambda: town.task(slung["issue"]).status == "failed", 120)
 

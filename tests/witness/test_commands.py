@@ -3,6 +3,7 @@ import shlex
 import signal
 import subprocess
 
+from gastown._files import write_atomically
 from gastown._tmux import client, sessions
 from gastown._town import Town
 from tests.support.cli import INSTALLED, gt
@@ -83,11 +84,11 @@ def test_a_running_witness_takes_up_new_settings_and_outlives_broken_ones(town):
     until(lambda: status()["patrols"] > 8)
     good = town.town.settings_file.read_text()
 
-    town.town.settings_file.write_text("[witness\n")
+    write_atomically(town.town.settings_file, "[witness\n")
     until(town.alerts)
     patrols = status()["patrols"]
     until(lambda: status()["patrols"] > patrols + 5)
-    town.town.settings_file.write_text(good)
+    write_atomically(town.town.settings_file, good)
 
     until(lambda: town.alerts()[0].resolved_at)
     assert len(town.alerts()) == 1 and status()["pid"] == pid

@@ -62,6 +62,7 @@ def test_stuck_mail_and_requests(town):
 
 def test_a_dead_or_hung_daemon_is_replaced_and_a_stopped_one_is_not(town, monkeypatch):
     monkeypatch.setattr("deacon.views.doctor._motion._ANSWER_TIME", 0.2)
+    gt("rig", "park", "shop")  # Or its daemons might revive the Deacon first.
     gt("deacon", "start")
     town.kill_daemon("deacon")
     until(lambda: not town.process("deacon"))

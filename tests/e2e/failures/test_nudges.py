@@ -30,15 +30,16 @@ print('\\x1b[?2004h' * {bracketed} + '> ', end='')
 {before}
 text, last = '', 0
 while True:
-    for key in os.read(0, 99999).decode().replace('\\x1b[200~', '').replace('\\x1b[201~', ''):
-        if key == '\\r' and time.monotonic() - last > 0.1:
+    keys, now = os.read(0, 99999), time.monotonic()
+    for key in keys.decode().replace('\\x1b[200~', '').replace('\\x1b[201~', ''):
+        if key == '\\r' and now - last > 0.1:
             hear(text)
             text = ''
             print('\\r\\n> ', end='')
         else:
             text += key
             print(key.replace('\\r', '\\r\\n'), end='')
-        last = time.monotonic()
+        last = now
 """
 """As agent CLIs do, it takes an Enter that closely follows text for a newline."""
 

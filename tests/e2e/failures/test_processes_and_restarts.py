@@ -236,12 +236,15 @@ def test_a_predecessors_old_heartbeat_causes_one_start_only(town):
 def test_the_deacon_backs_off_from_a_witness_that_keeps_crashing_and_says_so_once(town):
     supervise(town)
 
+    times = []
     for _ in range(5):
         crashed = town.kill_daemon("shop/witness")
         until(lambda crashed=crashed: town.process("shop/witness") not in (None, crashed))
+        times.append(
+            town.rows(DaemonRecord, DaemonRecord.address == "shop/witness")[0].restarted_at
+        )
 
-    times = [event.at for event in town.events("daemon_restarted")]
-    assert len(times) == 5 and times[4] - times[3] >= 1.9
+    assert len(town.events("daemon_restarted")) == 5 and times[4] - times[3] >= 2
     assert [alert.subject for alert in town.alerts()] == ["shop/witness keeps crashing"]
 
 
@@ -394,7 +397,8 @@ def test_a_name_stays_taken_until_its_cleanup_ends(town):
     gt(*again)
 
 
-def test_an_agent_that_cannot_start_fails_the_sling_with_its_own_output(town):
+def test_an_agent_that_cannot_start_fails_the_sling_with_its_own_output(town, monkeypatch):
+    monkeypatch.setattr("polecat._dispatch._START_GRACE", 30)  # However slowly a shell starts.
     for command, output in [
         ("no-such-agent --fast", "no-such-agent"),
         ("echo Please log in first >&2; exit 3", "Please log in first"),

@@ -161,7 +161,8 @@ def test_a_frozen_witness_is_replaced_and_its_polecats_are_untouched(town):
     before = agent(town, "ash")
     supervise(town)
 
-    frozen = town.kill_daemon("shop/witness", signal.SIGSTOP)
+    with writing(town.town):  # Stopped with the write lock, it would freeze the Refinery too.
+        frozen = town.kill_daemon("shop/witness", signal.SIGSTOP)
 
     until(lambda: not frozen.is_alive(), 120)
     until(lambda: (now := witness_status())["running"] and now["patrols"], step=0.2)
