@@ -144,6 +144,8 @@ def _environment(pid: int) -> bytes:
 def _has_no_environment(pid: int) -> bool:
     """A kernel thread, a process that has ended, or a loaded program that was given none."""
     fields = read_whole(f"/proc/{pid}/stat").rpartition(b")")[2].split()
+    if len(fields) < 49:  # Some stand-ins for Linux's /proc tell less.
+        return True
     size, code_start, environment_start, environment_end = (
         int(fields[n]) for n in (20, 23, 47, 48)
     )
