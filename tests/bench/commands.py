@@ -23,7 +23,7 @@ def quick_commands(fleet, repeats):
         "`gt mail check`": _gt("mail", "check"),
         "The hook signal": lambda: run(*SIGNAL, state_dir, stdin=json.dumps(event).encode()),
     }
-    yield from _compared(commands, "click, sqlite3", Goal("at most", 1.6), 4 * repeats)
+    yield from _compared(commands, "click, sqlite3", Goal("at most", 1.6), repeats)
     assert signals(state_dir)["busy"], "the hook ignored its event"
 
 
@@ -40,9 +40,9 @@ def _gt(*args):
 
 
 def _compared(commands, modules, goal, repeats):
-    """In turns, after a round that fills the caches."""
+    """In turns, after a round that fills the caches. Start-up times vary, so rounds are many."""
     actions = [lambda: run(sys.executable, "-c", f"import {modules}"), *commands.values()]
-    rounds = [[wall(action) for action in actions] for _ in range(1 + repeats)][1:]
+    rounds = [[wall(action) for action in actions] for _ in range(1 + 4 * repeats)][1:]
     baseline, *ours = map(milliseconds, zip(*rounds, strict=True))
     for what, samples in zip(commands, ours, strict=True):
         yield Row(what, samples, f"`import {modules}`", baseline, goal)
