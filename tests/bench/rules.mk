@@ -4,6 +4,6 @@
 	$(BIN)/pip install --quiet --editable ".[bench]"
 	@touch $@
 
-# make bench BENCH="--rows patrol,cli --sizes 10,100"
+# make bench BENCH="--rows patrol,quick --sizes 10,100"
 bench: setup .venv/.bench
 	$(BIN)/python -m tests.bench $(BENCH)
