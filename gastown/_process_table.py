@@ -6,7 +6,6 @@ times as long.
 
 import os
 import sys
-import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
@@ -15,6 +14,7 @@ from typing import NamedTuple
 
 import psutil
 
+from gastown._clock import poll
 from gastown._files import read_whole
 
 Marker = tuple[str, str]
@@ -133,11 +133,14 @@ def _value_from_proc(pid: int, variable: str) -> str | None:
 
 def _environment(pid: int) -> bytes:
     """It reads as empty during an exec, which is where a shell's last `command &` often is."""
-    deadline = time.monotonic() + _LONGEST_EXEC
-    while not (entries := read_whole(f"/proc/{pid}/environ")):
-        if _has_no_environment(pid) or time.monotonic() > deadline:
-            break
-        time.sleep(0.001)
+    entries = b""
+
+    def is_read() -> bool:
+        nonlocal entries
+        entries = read_whole(f"/proc/{pid}/environ")
+        return bool(entries) or _has_no_environment(pid)
+
+    poll(is_read, _LONGEST_EXEC, 0.001)
     return entries
 
 
