@@ -1,10 +1,7 @@
 """The merge queue through the real daemons, with scripted agents."""
 
-import signal
-
 import psutil
 
-from gastown._store.session import writing
 from tests.support.cli import gt
 from tests.support.repos import git
 from tests.support.town import COMMIT
@@ -110,8 +107,7 @@ def test_a_frozen_refinery_is_nudged_then_replaced(town):
     gt("up")
     run = next_run(town)
 
-    with writing(town.town):  # So that it is not stopped while it holds the write lock.
-        frozen = town.kill_daemon("shop/refinery", signal.SIGSTOP)
+    frozen = town.freeze_daemon("shop/refinery")
     town.set(witness__stall_threshold="1s", witness__nudge_timeout="1s")
     until(lambda: town.events("refinery_escalated"))
     town.set(witness__stall_threshold="15m", witness__nudge_timeout="5m")

@@ -120,6 +120,11 @@ class TestTown:
         process.signal(number)
         return process
 
+    def freeze_daemon(self, address):
+        """Not while it holds the write lock, which would hold up everyone else too."""
+        with writing(self.town):
+            return self.kill_daemon(address, signal.SIGSTOP)
+
     def wait_gone(self, name, timeout=90):
         until(lambda: self.polecat(name).phase == "removed", timeout)
 

@@ -1,7 +1,6 @@
 """`gt doctor`."""
 
 import os
-import signal
 import subprocess
 
 from gastown._store.session import close_databases, writing
@@ -68,8 +67,8 @@ def test_a_dead_or_hung_daemon_is_replaced_and_a_stopped_one_is_not(town, monkey
     until(lambda: not town.process("deacon"))
     assert set(findings("fixed", "--fix")) == {"daemons"}
 
-    with writing(town.town) as db:  # So that it is not stopped while it holds the write lock.
-        hung = town.kill_daemon("deacon", signal.SIGSTOP)
+    hung = town.freeze_daemon("deacon")
+    with writing(town.town) as db:
         row = db.need(DaemonRecord, "deacon")
         row.started_at = row.last_patrol_at = row.started_at - 3600
     assert "replaced" in findings("fixed", "--fix")["patrols"]

@@ -161,8 +161,7 @@ def test_a_frozen_witness_is_replaced_and_its_polecats_are_untouched(town):
     before = agent(town, "ash")
     supervise(town)
 
-    with writing(town.town):  # Stopped with the write lock, it would freeze the Refinery too.
-        frozen = town.kill_daemon("shop/witness", signal.SIGSTOP)
+    frozen = town.freeze_daemon("shop/witness")
 
     until(lambda: not frozen.is_alive(), 120)
     until(lambda: (now := witness_status())["running"] and now["patrols"], step=0.2)
