@@ -1,11 +1,10 @@
 """Runs an agent CLI once, with no terminal: for an isolated question, or for one step of work."""
 
-import json
-import re
 import tempfile
+import time
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +14,18 @@ from gastown._core.errors import GtError
 from gastown._core.settings.schema import Settings
 from gastown._core.system.user_commands import Outcome, run_command
 from polecat._agents.clis.base import Cli, Question, own_session
+from polecat._agents.interface import Tokens
+from polecat._agents.outages import ModelFailed, outage_of, outage_of_reply
 from polecat._agents.registry import choose_agent, find_cli
+from polecat._agents.replies import Answer, json_in
 from polecat._agents.terminal.plain import with_variables
 
-_FENCED = re.compile(r"```(?:json)?\s*\n(.*?)\n\s*```", re.DOTALL)
+
+@dataclass(frozen=True)
+class WorkerOutcome(Outcome):
+    """Its `output` is the final message. If it failed, `outage_of` says whether to wait."""
+
+    tokens: Tokens | None = None
 
 
 def ask_isolated(
@@ -30,8 +37,11 @@ def ask_isolated(
     schema: dict[str, Any],
     env: Mapping[str, str],
     timeout: float,
-) -> object:
-    """Get a JSON answer from a fresh agent in an empty folder, with no tools, memory or hooks."""
+) -> Answer:
+    """Get a JSON answer from a fresh agent in an empty folder, with no tools, memory or hooks.
+
+    Raises ModelFailed if the agent gives none.
+    """
     name = choose_agent(agent, settings, env)
     if (found := find_cli(name, settings)) is None:
         raise GtError(
@@ -51,18 +61,24 @@ def ask_isolated(
             timeout=timeout,
             separate_errors=True,
         )
-    message = _final_message(cli, outcome)
-    if outcome.timed_out:
-        raise GtError(f"cannot ask {name}: no answer in {roughly(timeout)}", "Try again.")
+    message, tokens = _final_message(cli, outcome), _tokens_used(cli, outcome)
     if not outcome.ok:
-        raise GtError(
-            f"cannot ask {name}: {one_line(last_lines(message or outcome.errors, 2), 400)}",
-            f"Check that `{cli.name}` runs and is logged in.",
-        )
-    for candidate in (message, *_FENCED.findall(message)[::-1]):
-        with suppress(ValueError, RecursionError):
-            return json.loads(candidate)
-    raise GtError(f"cannot use {name}'s answer: it is not JSON: {one_line(message, 200)}")
+        # Standard error is a log, which may tell of errors that the CLI got over.
+        said = replace(outcome, output=message, errors="" if message else outcome.errors)
+        outage = outage_of(said, time.time())
+        why, hint = outage.words, f"Check that `{cli.name}` runs and is logged in."
+        if outcome.timed_out:
+            why = f"no answer in {roughly(timeout)}" + (f": {why}" if outage.passes else "")
+        hint = "Try again." if outage.passes or outcome.timed_out else hint
+        raise ModelFailed(f"cannot ask {name}: {why}", hint, outage=outage, tokens=tokens)
+    try:
+        return Answer(json_in(message), tokens)
+    except ValueError:
+        raise ModelFailed(
+            f"cannot use {name}'s answer: it is not JSON: {one_line(message, 200)}",
+            outage=outage_of_reply(message, time.time()),
+            tokens=tokens,
+        ) from None
 
 
 def run_worker(
@@ -74,8 +90,8 @@ def run_worker(
     env: Mapping[str, str],
     timeout: float,
     job_id: str | None = None,
-) -> Outcome:
-    """One unattended step that may edit files in `cwd`. Its `output` is the final message."""
+) -> WorkerOutcome:
+    """One unattended step that may edit files in `cwd`."""
     name = choose_agent(agent, settings, env)
     found = find_cli(name, settings)
     with tempfile.TemporaryDirectory(prefix="gt-step-") as scratch:
@@ -95,7 +111,10 @@ def run_worker(
             separate_errors=True,
             job_id=job_id,
         )
-    return replace(outcome, output=_final_message(found[0], outcome)) if found else outcome
+    if not found:
+        return WorkerOutcome(**vars(outcome))
+    said = replace(outcome, output=_final_message(found[0], outcome))
+    return WorkerOutcome(**vars(said), tokens=_tokens_used(found[0], outcome))
 
 
 def _plain_step(
@@ -119,3 +138,9 @@ def _final_message(cli: Cli, outcome: Outcome) -> str:
         said = outcome.output if outcome.ok else outcome.output or last_lines(outcome.errors, 10)
         return cli.final_message(said)
     return outcome.output.strip()
+
+
+def _tokens_used(cli: Cli, outcome: Outcome) -> Tokens | None:
+    with suppress(ValueError, LookupError, TypeError, AttributeError):
+        return cli.tokens_used(outcome.output)
+    return None

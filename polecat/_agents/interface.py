@@ -1,7 +1,7 @@
 """What gt needs from any kind of agent."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import astuple, dataclass, field
 from enum import StrEnum
 from pathlib import Path
 from typing import Protocol
@@ -63,6 +63,15 @@ class Tokens:
     @property
     def total(self) -> int:
         return self.input + self.output + self.cache_read + self.cache_write
+
+    def __add__(self, other: "Tokens") -> "Tokens":
+        return Tokens(*map(sum, zip(astuple(self), astuple(other), strict=True)))
+
+
+def total_of(counts: Iterable[Tokens | None]) -> Tokens | None:
+    """Add up the tokens that are known. Return None if none are."""
+    known = [tokens for tokens in counts if tokens]
+    return sum(known, Tokens()) if known else None
 
 
 @dataclass(frozen=True)

@@ -14,12 +14,14 @@ from gastown._core.settings.schema import Settings
 from gastown._core.system.files import private_dir, write_atomically
 from gastown._core.system.git import git
 from gastown._core.system.user_commands import run_command
+from polecat._agents.interface import Tokens
+from polecat._agents.outages import Outage
 from polecat._guard.scan import explain, guard_commits
 from polecat._guard.scanner import scan_commits
 from refinery._gates.patterns import matches
 from refinery._gates.results import GateResult, GateStatus
 from refinery._gates.verdict_cache import Answer, change_id, fingerprint, recall, remember
-from witness._verify.verify import UNVERIFIED, CheckResult, Request, Status, verify
+from witness._verify.verify import UNVERIFIED, CheckResult, Request, Status, Verdict, verify
 
 _VERDICTS = {
     "PASS": GateStatus.PASSED,
@@ -122,6 +124,7 @@ def verify_gate(
 
     `mode` is `required`, `optional` or `skip`. A change that lies wholly within `skip_paths` is
     skipped too. The result's `data` has `verdict`, `report`, `change` and `repeated`.
+    If the comparator gave no answer, `outage_in` says why, and the next call asks it again.
     Raises GtError if the verifier refuses its input.
     """
     if mode == "skip":
@@ -135,18 +138,20 @@ def verify_gate(
             return GateResult("verify", GateStatus.SKIPPED, "the verifier skips all these paths")
     change = change_id(request.checkout, *ends)
     failing = [check.command for check in request.checks_run if check.exit_code]
-    key = fingerprint(change, list(request.turns), request.scope, request.principle, failing)
+    asked = [change, list(request.turns), request.scope, request.principle, failing]
+    key = fingerprint(*asked, *(["step"] if request.step else []))
     comparator = request.comparator_command or settings.verify.comparator_command
-    asked = fingerprint(comparator or settings.verify.agent or request.agent)
+    who = fingerprint(comparator or settings.verify.agent or request.agent)
     answer = recall(memory_dir, key)
-    # If the earlier comparator gave no verdict, a different one may be asked.
-    if answer and _VERDICTS[answer.verdict] is GateStatus.UNCHECKED and answer.asked != asked:
-        answer = None
+    # Only a verdict is binding. An earlier gt also remembered that a comparator gave none.
+    if answer and _VERDICTS[answer.verdict] is GateStatus.UNCHECKED:
+        answer = answer if answer.asked == who and _was_answered(answer) else None
     repeated = answer is not None
     if answer is None:
-        answer = _ask(request, settings, verdicts_dir, asked)
+        answer = _ask(request, settings, verdicts_dir, who)
         raise_if_cancelled()  # A comparator that was ended has not failed, and is asked again.
-        remember(memory_dir, key, answer)
+        if answer.verdict == Verdict.BLOCK or _was_answered(answer):
+            remember(memory_dir, key, answer)
     data = {"verdict": answer.verdict, "report": answer.report, "change": change}
     status = _VERDICTS[answer.verdict]
     if mode == "optional" and status in (GateStatus.FAILED, GateStatus.HELD):
@@ -154,6 +159,24 @@ def verify_gate(
     return GateResult(
         "verify", status, _summary(answer, status), answer.text, data | {"repeated": repeated}
     )
+
+
+def outage_in(result: GateResult) -> Outage | None:
+    """Return why the comparator gave no answer, unless the change is blocked without one."""
+    stored = result.data.get("report", {}).get("outage")
+    return Outage.from_json(stored) if stored and result.data["verdict"] != Verdict.BLOCK else None
+
+
+def tokens_in(result: GateResult) -> Tokens | None:
+    """Return what the comparator spent on this result. A remembered answer cost nothing."""
+    stored = result.data.get("report", {}).get("tokens")
+    if not stored or result.data["repeated"]:
+        return None
+    return Tokens(**{name: count for name, count in stored.items() if name != "total"})
+
+
+def _was_answered(answer: Answer) -> bool:
+    return bool(answer.report["comparator"]) and answer.report.get("outage", "unknown") is None
 
 
 def _ask(request: Request, settings: Settings, verdicts_dir: Path, asked: str) -> Answer:

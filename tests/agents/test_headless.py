@@ -38,7 +38,10 @@ def test_a_question_goes_out_whole_with_no_tools_or_memory(cli, model, tmp):
     write(tmp, dict.fromkeys(("CLAUDE.md", "AGENTS.md", "GEMINI.md"), "A MEMORY"))
     model.aside = Answer({"n": 7})
 
-    assert ask(cli) == {"n": 7}
+    answer = ask(cli)
+
+    assert answer.value == {"n": 7}
+    assert answer.tokens.input and answer.tokens.output
 
     request = model.asides[-1]
     assert any(PROMPT in text for text in request.heard)
@@ -66,3 +69,4 @@ def test_a_worker_edits_its_folder_and_gives_its_last_message(cli, model, tmp):
 
     assert (outcome.ok, outcome.output) == (True, "STATUS: DONE"), outcome
     assert (checkout / "new.txt").read_text() == "made"
+    assert outcome.tokens.input and outcome.tokens.output

@@ -4,8 +4,9 @@ import json
 import re
 import shlex
 import tempfile
+import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,9 @@ from gastown._core.errors import GtError
 from gastown._core.settings.schema import Settings
 from gastown._core.system.files import shipped
 from gastown._core.system.user_commands import run_command
+from polecat._agents.interface import Tokens
+from polecat._agents.outages import ModelFailed, outage_of, outage_of_reply
+from polecat._agents.replies import Answer, json_in
 from witness._verify.change.line_kinds import lines_of
 from witness._verify.report import Check
 
@@ -46,6 +50,12 @@ _SCHEMA = _object(findings={"type": "array", "items": _FINDING})
 
 
 @dataclass(frozen=True)
+class Proposals:
+    findings: list[object]
+    tokens: Tokens | None
+
+
+@dataclass(frozen=True)
 class Comparator:
     """A comparator to run. `name` is an agent CLI if `is_agent`, and otherwise a command line."""
 
@@ -54,14 +64,20 @@ class Comparator:
     settings: Settings
     env: Mapping[str, str]
 
-    def propose(self, question: dict[str, Any]) -> list[object]:
-        reply = self._ask_agent(question) if self.is_agent else self._ask_command(question)
-        findings = reply.get("findings") if isinstance(reply, dict) else None
+    def propose(self, question: dict[str, Any]) -> Proposals:
+        """Ask for findings. Raises ModelFailed if the comparator gives no list of them."""
+        answer = self._ask_agent(question) if self.is_agent else self._ask_command(question)
+        findings = answer.value.get("findings") if isinstance(answer.value, dict) else None
         if not isinstance(findings, list):
-            raise GtError(f"its reply has no list of findings: {one_line(json.dumps(reply), 120)}")
-        return findings
+            reply = json.dumps(answer.value, ensure_ascii=False)
+            raise ModelFailed(
+                f"its reply has no list of findings: {one_line(reply, 300)}",
+                outage=outage_of_reply(reply, time.time()),
+                tokens=answer.tokens,
+            )
+        return Proposals(findings, answer.tokens)
 
-    def _ask_agent(self, question: dict[str, Any]) -> object:
+    def _ask_agent(self, question: dict[str, Any]) -> Answer:
         from polecat._agents.headless import ask_isolated
 
         # A model cannot count lines, and a miscounted citation would lose a true finding.
@@ -79,7 +95,7 @@ class Comparator:
             timeout=self.settings.verify.timeout,
         )
 
-    def _ask_command(self, question: dict[str, Any]) -> object:
+    def _ask_command(self, question: dict[str, Any]) -> Answer:
         limit = self.settings.verify.timeout
         with tempfile.TemporaryDirectory(prefix="gt-verify-", ignore_cleanup_errors=True) as empty:
             outcome = run_command(
@@ -90,17 +106,32 @@ class Comparator:
                 stdin=json.dumps(question, ensure_ascii=False) + "\n",
                 separate_errors=True,
             )
-        if outcome.timed_out:
-            raise GtError(f"it timed out after {roughly(limit)}")
         if not outcome.ok:
-            said = one_line(last_lines(outcome.errors or outcome.output, 2), 300)
-            raise GtError(f"it exited with status {outcome.code}" + (f": {said}" if said else ""))
-        text = outcome.output.lstrip("\ufeff").strip()
-        fenced = re.fullmatch(r"(?s)```(?:json)?\s(.*)```", text)
+            outage = outage_of(outcome, time.time())
+            ending = f"exited with status {outcome.code}"
+            if outcome.timed_out:
+                ending = f"timed out after {roughly(limit)}"
+            said = f": {outage.words}" if outage.words else ""
+            raise ModelFailed(f"it {ending}{said}", outage=outage)
         try:
-            return json.loads(fenced[1] if fenced else text, parse_constant=str)
-        except (ValueError, RecursionError):
-            raise GtError(f"its reply is not JSON: '{one_line(text, 120)}'") from None
+            reply = json_in(outcome.output)
+        except ValueError:
+            text = outcome.output.strip() or last_lines(outcome.errors, 2)
+            raise ModelFailed(
+                f"its reply is not JSON: '{one_line(text, 300)}'",
+                outage=outage_of_reply(text, time.time()),
+            ) from None
+        return Answer(reply, _tokens_in(reply))
+
+
+def _tokens_in(reply: object) -> Tokens | None:
+    """Read what a command says that it spent. A count that makes no sense is left out."""
+    given = reply.get("tokens") if isinstance(reply, dict) else None
+    if not isinstance(given, dict):
+        return None
+    counts = {name: given.get(name) for name in asdict(Tokens())}
+    sound = {name: n for name, n in counts.items() if type(n) is int and 0 <= n < 1 << 40}
+    return Tokens(**sound) if sound else None
 
 
 def choose_comparator(

@@ -6,6 +6,8 @@ from enum import StrEnum
 from typing import Any
 
 from gastown._core.console.text import last_lines, one_line, plural
+from polecat._agents.interface import Tokens
+from polecat._agents.outages import Outage
 
 Evidence = dict[str, Any]
 """One citation, as the comparator protocol writes it."""
@@ -87,6 +89,11 @@ class Report:
     skipped: list[str] = field(default_factory=list)
     """What should have been checked and was not. Anything here rules out PASS."""
     notes: list[str] = field(default_factory=list)
+    step: bool = False
+    outage: Outage | None = None
+    """Why the comparator did not answer."""
+    tokens: Tokens | None = None
+    """What the comparator spent, if it says."""
 
     @property
     def verdict(self) -> Verdict:
@@ -96,6 +103,7 @@ class Report:
         return {
             **asdict(self),
             "verdict": self.verdict,
+            "tokens": self.tokens and {**asdict(self.tokens), "total": self.tokens.total},
             "turns": [{"n": n, "text": text} for n, text in enumerate(self.turns, 1)],
             "checks": [
                 {**asdict(check), "output": last_lines(check.output, 40)[-4000:]}

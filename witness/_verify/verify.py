@@ -3,7 +3,7 @@
 import posixpath
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from gastown._core.console.text import one_line
@@ -12,6 +12,8 @@ from gastown._core.settings.schema import Settings
 from gastown._core.system.environment import inheritable
 from gastown._core.system.git import snapshot_tree
 from gastown.api._areas.verify import UNVERIFIED
+from polecat._agents.interface import total_of
+from polecat._agents.outages import Kind, ModelFailed, Outage
 from witness._verify.change.artifact import Artifact, capture
 from witness._verify.change.checks import failures, run_checks, usual_checks
 from witness._verify.change.chunks import plan_parts
@@ -56,6 +58,8 @@ class Request:
     staged: bool = False
     scope: str = "commit"
     principle: str | None = None
+    step: bool = False
+    """The change is one step towards the turns' goal, so what is still to do is no finding."""
     checks: Sequence[str] | None = None
     """If None, the configured or detected checks run, except those in `checks_run`."""
     checks_run: Sequence[CheckResult] = ()
@@ -71,7 +75,7 @@ class Request:
 
 def verify(request: Request, settings: Settings, verdicts_dir: Path) -> Report:
     """Verify a change and keep the verdict. Unusable input gives the status BLOCKED."""
-    report = Report(Scope(request.scope))
+    report = Report(Scope(request.scope), step=request.step)
     try:
         turns = [turn for turn in request.turns if turn.strip()]
         require_persons_words(turns)
@@ -149,7 +153,9 @@ def _compare(request: Request, artifact: Artifact, settings: Settings, report: R
     for index, part in enumerate(plan.parts):
         try:
             proposals = comparator.propose(_question(report, part.diff, part.files))
-        except GtError as error:
+        except ModelFailed as error:
+            report.outage = replace(error.outage, words=error.outage.words or error.message)
+            report.tokens = total_of([report.tokens, error.tokens])
             # The next call would most likely fail too, and each may take the whole timeout.
             unread = ", ".join(dict.fromkeys(p for rest in plan.parts[index:] for p in rest.paths))
             report.skipped.append(
@@ -157,7 +163,8 @@ def _compare(request: Request, artifact: Artifact, settings: Settings, report: R
                 + (f" (unread: {unread})" if len(plan.parts) > 1 else "")
             )
             return
-        _record_findings(proposals, facts, report)
+        report.tokens = total_of([report.tokens, proposals.tokens])
+        _record_findings(proposals.findings, facts, report)
 
 
 def _resolve_principle(request: Request, artifact: Artifact, report: Report) -> list[str]:
@@ -206,6 +213,7 @@ def _question(report: Report, diff: str, files: dict[str, str]) -> dict[str, obj
             for each in report.checks
         ],
         "principle": report.principle,
+        **({"step": True} if report.step else {}),
     }
 
 
@@ -224,4 +232,6 @@ def _record_findings(proposals: list[object], facts: Facts, report: Report) -> N
         elif result not in report.findings:
             report.findings.append(result)
     if not all(isinstance(proposed, dict) for proposed in proposals):
-        report.skipped.append("part of the comparator's reply could not be read as findings")
+        why = "part of the comparator's reply could not be read as findings"
+        report.skipped.append(why)
+        report.outage = Outage(Kind.LASTING, why)

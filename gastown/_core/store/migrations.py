@@ -26,6 +26,7 @@ from gastown._core.store.tables import (
     polecats,  # noqa: F401  (defines the tables)
     queue,  # noqa: F401  (defines the tables)
     rigs,  # noqa: F401  (defines the tables)
+    spending,  # noqa: F401  (defines the tables)
 )
 from gastown._core.system.files import locked, private_dir
 from gastown._core.town import Town
@@ -43,6 +44,7 @@ def _to_format_2(db: sqlite3.Connection) -> None:
     db.execute("ALTER TABLE rig ADD COLUMN commands_refreshed BOOLEAN DEFAULT '0' NOT NULL")
     _add_checkouts(db)
     _add_provenance(db)
+    _add_spending(db)
 
 
 def _add_help_mail_id(db: sqlite3.Connection) -> None:
@@ -156,6 +158,13 @@ def _add_provenance(db: sqlite3.Connection) -> None:
         "bypass VARCHAR",
     ):
         db.execute(f"ALTER TABLE merge_request ADD COLUMN {column}")
+
+
+def _add_spending(db: sqlite3.Connection) -> None:
+    db.execute(
+        "CREATE TABLE spending (rig VARCHAR NOT NULL, spender VARCHAR NOT NULL,"
+        " subject VARCHAR NOT NULL, tokens JSON NOT NULL, PRIMARY KEY (rig, spender, subject))"
+    )
 
 
 STEPS: dict[int, Callable[[sqlite3.Connection], None]] = {1: _to_format_2}

@@ -4,7 +4,7 @@ These work in any git repository, with or without a town.
 """
 
 from collections.abc import Sequence
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from gastown.api._operation import Operation
 
@@ -34,6 +34,11 @@ class VerdictInfo(TypedDict):
     discarded: list[dict[str, Any]]
     skipped: list[str]
     notes: list[str]
+    step: NotRequired[bool]
+    """It was one round of a loop. This and the keys below are missing from older verdicts."""
+    outage: NotRequired[dict[str, Any] | None]
+    """Why the comparator did not answer: `kind`, its own `words`, and `resets_at`."""
+    tokens: NotRequired[dict[str, int] | None]
 
 
 class Verification(TypedDict):

@@ -16,7 +16,7 @@ from polecat._agents.clis.hooks import leave_for_hook
 from polecat._agents.clis.transcripts.digest import Digest
 from polecat._agents.clis.transcripts.events import Event, Row
 from polecat._agents.clis.transcripts.index import LaunchRecord, Transcripts
-from polecat._agents.interface import Delivery, Launch, Start
+from polecat._agents.interface import Delivery, Launch, Start, Tokens
 
 SIGNAL = [*python_module("gastown"), "agent-signal"]
 _SESSION_VARIABLE = re.compile(
@@ -114,6 +114,10 @@ class Cli(ABC):
     @abstractmethod
     def final_message(self, output: str) -> str:
         """Pick the last message out of what a headless run printed. It may raise ValueError."""
+
+    @abstractmethod
+    def tokens_used(self, output: str) -> Tokens:
+        """Read what a headless run cost from what it printed. It raises if that does not say."""
 
     def shows_idle(self, pane: Pane, screen: str) -> bool:
         """Whether the screen shows the turn's end, for a CLI whose transcript does not."""

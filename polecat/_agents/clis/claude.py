@@ -117,12 +117,20 @@ class Claude(Cli):
         return Headless(argv)
 
     def final_message(self, output: str) -> str:
-        result = json.loads(output)
-        if isinstance(result, list):  # So it prints with `verbose` on.
-            result = result[-1]
+        result = _result(output)
         if "structured_output" in result:
             return json.dumps(result["structured_output"])
         return str(result["result"])
+
+    def tokens_used(self, output: str) -> Tokens:
+        usage = _result(output)["usage"]
+        names = ("input", "output", "cache_read_input", "cache_creation_input")
+        return Tokens(*(ev.count(usage, f"{name}_tokens") for name in names))
+
+
+def _result(output: str) -> Any:
+    result = json.loads(output)
+    return result[-1] if isinstance(result, list) else result  # A list, with `verbose` on.
 
 
 def _command(setup: Setup) -> list[str]:

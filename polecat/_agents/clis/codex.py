@@ -132,7 +132,7 @@ class Codex(Cli):
         instructions = asked.scratch / "instructions.md"
         instructions.write_text(asked.system_with_schema, encoding="utf-8")
         argv = [setup.options.program, "exec", *setup.model, "--ephemeral", "--ignore-rules"]
-        argv += ["--skip-git-repo-check", "--sandbox", "read-only"]
+        argv += ["--skip-git-repo-check", "--sandbox", "read-only", "--json"]
         argv += _config(
             model_instructions_file=str(instructions),
             developer_instructions="",
@@ -152,13 +152,40 @@ class Codex(Cli):
         argv = [setup.options.program, "exec", "--skip-git-repo-check", *_permissions(setup)]
         if not setup.gives("--approve-for-me"):
             argv += _config(approval_policy="never")
+        argv += [] if setup.gives("--json") else ["--json"]
         # `exec` has no such flag.
         args = re.sub(r"(?:^| )(?:-a|--ask-for-approval)[ =]\S+", "", setup.options.args)
         argv += [*_config(allow_login_shell=False), *setup.model, *shlex.split(args), "-"]
         return Headless(argv)
 
     def final_message(self, output: str) -> str:
-        return output.strip()
+        said = ""
+        for event in _printed_events(output):
+            match event:
+                case {"type": "item.completed", "item": {"type": "agent_message", "text": text}}:
+                    said = str(text)
+                case {"type": "error", "message": text} | {"error": {"message": text}}:
+                    said = str(text)
+        return said
+
+    def tokens_used(self, output: str) -> Tokens:
+        usage = [event["usage"] for event in _printed_events(output) if "usage" in event][-1]
+        read = ev.count(usage, "cached_input_tokens")
+        written = ev.count(usage, "cache_write_input_tokens")
+        fresh = max(0, ev.count(usage, "input_tokens") - read - written)
+        return Tokens(fresh, ev.count(usage, "output_tokens"), read, written)
+
+
+def _printed_events(output: str) -> list[ev.Row]:
+    """Read the lines of `exec --json`. The middle of a long output is cut, which breaks some."""
+    events = []
+    for line in output.split("\n"):
+        with suppress(ValueError):
+            if isinstance(event := json.loads(line), dict) and "type" in event:
+                events.append(event)
+    if not events:
+        raise ValueError("it printed no events")
+    return events
 
 
 def _unheard(signals: dict[str, Any], digest: Digest) -> list[Any]:

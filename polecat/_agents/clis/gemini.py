@@ -150,6 +150,14 @@ class Gemini(Cli):
         result = json.loads(output[output.rfind("\n{\n") + 1 :])  # An error follows a trace.
         return str(result["response"] if "response" in result else result["error"]["message"])
 
+    def tokens_used(self, output: str) -> Tokens:
+        total = Tokens()
+        for model in json.loads(output[output.rfind("\n{\n") + 1 :])["stats"]["models"].values():
+            usage, cached = model["tokens"], ev.count(model["tokens"], "cached")
+            written = ev.count(usage, "candidates") + ev.count(usage, "thoughts")
+            total += Tokens(max(0, ev.count(usage, "prompt") - cached), written, cached)
+        return total
+
 
 def _install_extension(home: Path) -> None:
     """Install gt's hooks as an extension, since no argument can. They act only in a polecat."""

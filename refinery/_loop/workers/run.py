@@ -85,7 +85,7 @@ class Workers:
             schema=_OPINION,
             env=env,
             timeout=self.settings.verify.timeout,
-        )
+        ).value
         if not isinstance(said, dict) or not isinstance(said.get("holds"), bool):
             raise GtError("the model's answer was neither yes nor no")
         return said["holds"], one_line(str(said.get("reason", "")), 400)

@@ -114,7 +114,7 @@ def test_a_broken_comparator_leaves_it_unverified_until_there_is_another(ask):
     result = ask(command="echo nonsense")
     assert (result.status, result.stops) == ("unchecked", False)
     assert "could not verify" in result.summary
-    assert ask(command="echo nonsense").data["repeated"]
+    assert not ask(command="echo nonsense").data["repeated"]
     assert ask("content").status == "failed"
 
 
