@@ -18,6 +18,7 @@ _MACHINE_CHECKS: list[Check] = [environment.tools, environment.agents, environme
 # Orphaned sessions and processes come before worktrees, which they may still be writing to.
 _TOWN_CHECKS: list[Check] = [
     *(environment.settings, environment.disk, database.backups, environment.remotes),
+    environment.verifier,
     moved.install,
     *(liveness.daemons, liveness.patrols, liveness.mail, liveness.polecats, liveness.requests),
     obstacles.git_locks,

@@ -4,6 +4,8 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from sqlmodel import desc, select
+
 from deacon._doctor import obstacles
 from deacon._doctor.findings import DoctorFinding, Level, fine, from_error
 from gastown._core.daemon.notify import send_test_notice
@@ -15,9 +17,12 @@ from gastown._core.rigs.targets.lost import find_lost, report_lost
 from gastown._core.rigs.targets.source import Unreachable, branches_at, is_gone
 from gastown._core.settings.load import last_good_settings, load_settings, read_values
 from gastown._core.store.reserve import disk_shortage
+from gastown._core.store.session import reading
+from gastown._core.store.tables.polecats import Task
 from gastown._core.system.git import try_git
 from gastown._core.system.tool_versions import check_tool
 from gastown._core.town import Town
+from polecat._agents.comparators import lack_of_comparator
 from polecat._agents.registry import choose_agent
 
 
@@ -39,6 +44,30 @@ def agents(town: Town) -> Iterator[DoctorFinding]:
         except GtError as error:
             # With none chosen, `--agent` still works.
             yield from_error(error, Level.ERROR if chosen.polecat.agent else Level.WARNING)
+
+
+def verifier(town: Town) -> Iterator[DoctorFinding]:
+    """Check each rig's comparator, for the rig's agent or else that of its latest task."""
+    for rig in all_rigs(town):
+        chosen = last_good_settings(town, rig.name)[0]
+        if chosen.refinery.verify == "skip" or chosen.verify.comparator_command:
+            yield fine(
+                f"{rig.name}: {'skipped' if chosen.refinery.verify == 'skip' else 'a command'}"
+            )
+            continue
+        latest = select(Task.agent).where(Task.rig == rig.name).order_by(desc(Task.created_at))
+        with reading(town) as db:
+            agent = chosen.verify.agent or chosen.polecat.agent or db.exec(latest.limit(1)).first()
+        try:
+            agent = choose_agent(agent or "", chosen, town.caller.env)
+        except GtError as error:
+            text = f"{rig.name} has no comparator: {error.message}"
+            yield DoctorFinding(
+                Level.WARNING, text, "Set verify.agent or verify.comparator_command."
+            )
+            continue
+        lack = lack_of_comparator(rig.name, agent, chosen)
+        yield from_error(lack, Level.WARNING) if lack else fine(f"{rig.name}: {agent}")
 
 
 def identity(town: Town) -> Iterator[DoctorFinding]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from gastown._core.console.durations import epoch_of, local_time
 from gastown._core.console.output import fields, table
 from gastown._core.console.text import one_line
-from gastown.api._areas.queue import ShownRequest
+from gastown.api._areas.queue import GateInfo, ShownRequest
 from gastown.api._records import RequestInfo
 
 
@@ -32,5 +32,11 @@ def request_page(shown: ShownRequest) -> str:
         *((gate["gate"].title(), f"{gate['status']}: {gate['summary']}") for gate in gates),
         *(("Test log", gate["data"].get("log")) for gate in gates),
     ]
-    details = [gate["detail"] for gate in gates if gate["status"] in ("failed", "held", "advised")]
+    details = [gate["detail"] for gate in gates if _has_more_to_say(gate)]
     return "\n\n".join(part for part in (fields(facts), *details, request["diff"]) if part)
+
+
+def _has_more_to_say(gate: GateInfo) -> bool:
+    report = gate["data"].get("report", {})
+    is_plain = gate["status"] not in ("failed", "held", "advised")
+    return not is_plain or bool(report.get("discarded") or report.get("skipped"))

@@ -1,7 +1,6 @@
 """Tokens used: from a polecat's transcripts while it lives, and then from its record."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 
 from sqlmodel import col, select
 
@@ -36,16 +35,3 @@ def costs_of(town: Town, rig: Rig) -> list[Cost]:
         return load_agent(polecat.agent, settings).read(place, None, "").tokens
 
     return [Cost(polecat, tokens_of(polecat)) for polecat in polecats]
-
-
-def total_tokens(costs: Sequence[Cost]) -> Tokens | None:
-    """Add up the tokens that are known. Return None if none are."""
-    known = [astuple(cost.tokens) for cost in costs if cost.tokens]
-    return Tokens(*map(sum, zip(*known, strict=True))) if known else None
-
-
-def grouped(costs: Sequence[Cost], key: Callable[[Polecat], str]) -> dict[str, list[Cost]]:
-    groups: dict[str, list[Cost]] = {}
-    for cost in costs:
-        groups.setdefault(key(cost.polecat), []).append(cost)
-    return groups

@@ -1,36 +1,56 @@
 """The tokens that agents have used."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from gastown._core.caller import Caller
 from gastown._core.rigs.lookup import rigs_in_view
+from gastown._core.store.tables.spending import Spender
 from gastown._core.town import find_town
 from gastown.api._areas.costs import (
     CostsInfo,
+    LoopCost,
     PolecatCost,
     RigCost,
     ShowCosts,
     TaskCost,
     TokenCounts,
+    VerifierCost,
 )
-from polecat._lifecycle.costs import Cost, costs_of, grouped, total_tokens
+from polecat._agents.interface import Tokens, total_of
+from polecat._lifecycle.costs import Cost, costs_of
+from polecat._state.spending import spending_of
 
 
 def show_costs(caller: Caller, request: ShowCosts) -> CostsInfo:
     town = find_town(caller)
-    costs = [cost for rig in rigs_in_view(town, request.rig) for cost in costs_of(town, rig)]
-    return CostsInfo(
-        polecats=[_polecat_cost(cost) for cost in costs],
-        tasks=[
-            TaskCost(rig=group[0].polecat.rig, issue=task_id, **_counts(group))
-            for task_id, group in grouped(costs, lambda polecat: polecat.task_id).items()
-        ],
-        rigs=[
-            RigCost(rig=rig, **_counts(group))
-            for rig, group in grouped(costs, lambda polecat: polecat.rig).items()
-        ],
-        total=_counts(costs),
-    )
+    found = CostsInfo(polecats=[], tasks=[], verifier=[], loops=[], rigs=[], total=_counts([]))
+    by_task: dict[tuple[str, str], list[Tokens | None]] = defaultdict(list)
+    by_rig: dict[str, list[Tokens | None]] = defaultdict(list)
+    for rig in rigs_in_view(town, request.rig):
+        for cost in costs_of(town, rig):
+            found["polecats"].append(_polecat_cost(cost))
+            by_task[rig.name, cost.polecat.task_id].append(cost.tokens)
+            by_rig[rig.name].append(cost.tokens)
+        for row in spending_of(town, rig.name):
+            tokens = Tokens(**row.tokens)
+            counts = _counts([tokens])
+            by_rig[rig.name].append(tokens)
+            if row.spender == Spender.LOOP:
+                found["loops"].append(LoopCost(rig=rig.name, loop=row.subject, **counts))
+                continue
+            found["verifier"].append(
+                VerifierCost(rig=rig.name, issue=row.subject or None, **counts)
+            )
+            if row.subject:
+                by_task[rig.name, row.subject].append(tokens)
+    found["tasks"] = [
+        TaskCost(rig=name, issue=task_id, **_counts(spent))
+        for (name, task_id), spent in by_task.items()
+    ]
+    found["rigs"] = [RigCost(rig=name, **_counts(spent)) for name, spent in by_rig.items()]
+    found["total"] = _counts([tokens for spent in by_rig.values() for tokens in spent])
+    return found
 
 
 def _polecat_cost(cost: Cost) -> PolecatCost:
@@ -40,12 +60,12 @@ def _polecat_cost(cost: Cost) -> PolecatCost:
         name=polecat.name,
         issue=polecat.task_id,
         agent=polecat.agent,
-        **_counts([cost]),
+        **_counts([cost.tokens]),
     )
 
 
-def _counts(costs: Sequence[Cost]) -> TokenCounts:
-    tokens = total_tokens(costs)
+def _counts(spent: Sequence[Tokens | None]) -> TokenCounts:
+    tokens = total_of(spent)
     if tokens is None:
         return TokenCounts(input=None, output=None, cache_read=None, cache_write=None, total=None)
     return TokenCounts(

@@ -41,6 +41,7 @@ from polecat._slinging.target import (
     check_target,
     default_target,
 )
+from polecat._slinging.unverified import comparator_warnings
 from polecat._state.polecats import polecat_named, polecat_on
 from polecat._state.removal_outcome import RemovalOutcome
 from polecat._state.tasks import TASK_PREFIX, add_note, find_task, set_status
@@ -140,6 +141,7 @@ def sling_text(
     target = checked_target(town, rig, options, settings, default_target(town, rig, options.after))
     slung_from = remember_checkout(town, rig, checkout)
     warnings = check_checkout(town, rig, settings, slung_from, target.branch)
+    warnings += comparator_warnings(town, rig.name, agent, settings)
     base = choose_base(town, rig, checkout, options.base, options.include_dirty)
     if base:
         check_base_fits(town, rig, base, target.branch)

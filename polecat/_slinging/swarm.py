@@ -21,6 +21,7 @@ from polecat._sandbox.task_files import task_file
 from polecat._slinging.sling import SlingOptions, draft_task, queue_task
 from polecat._slinging.start_point import callers_subfolder, on_another_branch, persons_checkout
 from polecat._slinging.target import Target
+from polecat._slinging.unverified import comparator_warnings
 from polecat._state.swarms import Tally, tally
 from polecat._state.tasks import find_task, looks_like_task_id
 
@@ -34,8 +35,11 @@ def queue_swarm(
     """
     checkout = persons_checkout(town, rig)
     slung_from = remember_checkout(town, rig, checkout)
-    warnings = check_checkout(town, rig, load_settings(town, rig.name), slung_from, target.branch)
+    settings = load_settings(town, rig.name)
+    warnings = check_checkout(town, rig, settings, slung_from, target.branch)
     warnings += target.warnings
+    if not all(map(looks_like_task_id, texts)):
+        warnings += comparator_warnings(town, rig.name, options.agent, settings)
     if checkout and options.target is None:
         warnings += on_another_branch(town, rig, checkout, target)
     if checkout and (files := uncommitted_files(checkout)):

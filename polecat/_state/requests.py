@@ -105,6 +105,11 @@ def alert_prefix(request: MergeRequest) -> str:
     return f"request:{request.id}:"
 
 
+def verifier_alert_prefix(rig: str) -> str:
+    """Return how the keys of the alerts about a rig's failing comparators start."""
+    return f"verifier:{rig}:"
+
+
 def move_request(
     db: Db, request: MergeRequest, status: RequestStatus, reason: str, *, quiet: bool = False
 ) -> None:
@@ -120,7 +125,9 @@ def move_request(
     request.status, request.reason = status, storable(reason)
     if quiet:
         return
-    request.updated_at = time.time()
+    request.updated_at, request.retry_at = time.time(), None
+    if status != RequestStatus.QUEUED:  # A retry asks at once, but does not lengthen the wait.
+        request.outage_since = None
     resolve_alerts(db, alert_prefix(request))
     kind, task = f"request_{status}", task_of(db, request)
     record(db, kind, f"{request.id}: {reason}", task, rig=request.rig, request=request.id)
@@ -141,7 +148,11 @@ def progress_of(db: Db, rig: str) -> QueueProgress:
 def marks_of(request: MergeRequest) -> list[str]:
     """Return a label, such as "untested", for each gate that was not run or was set aside."""
     words = {"test": "untested", "verify": "unverified"}
-    marks = [words[gate["gate"]] for gate in request.gates if gate["status"] == "unchecked"]
+    marks = [
+        words[gate["gate"]]
+        for gate in request.gates
+        if gate["status"] == "unchecked" or gate.get("data", {}).get("unverified")
+    ]
     marks += ["verifier overridden"] * request.overridden
     return marks + ([_BYPASSES[request.bypass]] if request.bypass else [])
 

@@ -122,8 +122,8 @@ def verify_gate(
 ) -> GateResult:
     """Compare `request.base..request.head` with the person's words, once for each change.
 
-    `mode` is `required`, `optional` or `skip`. A change that lies wholly within `skip_paths` is
-    skipped too. The result's `data` has `verdict`, `report`, `change` and `repeated`.
+    `mode` is a value of `refinery.verify`. A change that lies wholly within `skip_paths` is
+    skipped. The result's `data` has `verdict`, `report`, `change` and `repeated`.
     If the comparator gave no answer, `outage_in` says why, and the next call asks it again.
     Raises GtError if the verifier refuses its input.
     """
@@ -190,9 +190,10 @@ def _ask(request: Request, settings: Settings, verdicts_dir: Path, asked: str) -
 def _summary(answer: Answer, status: GateStatus) -> str:
     if status is GateStatus.UNCHECKED:
         return UNVERIFIED
-    findings = answer.report["findings"]
+    findings, discarded = answer.report["findings"], len(answer.report["discarded"])
     if not findings:
-        return f"[witness] {answer.verdict}"
+        but = f", but {plural(discarded, 'finding')} discarded" if discarded else ""
+        return f"[witness] {answer.verdict}{but}"
     advice = " (advice only)" if status is GateStatus.ADVISED else ""
     first = one_line(findings[0]["description"], 160)
     return f"[witness] {answer.verdict}{advice}, {plural(len(findings), 'finding')}: {first}"

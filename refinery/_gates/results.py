@@ -15,6 +15,8 @@ class GateStatus(StrEnum):
     """An optional gate has findings. The change goes on."""
     UNCHECKED = "unchecked"
     """The gate could not run. The change goes on, marked untested or unverified."""
+    WAITING = "waiting"
+    """The verifier's comparator is out for now, and will be asked again."""
     SKIPPED = "skipped"
 
 

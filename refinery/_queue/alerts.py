@@ -11,6 +11,7 @@ from gastown._core.ledger.alerts import (
     open_alerts,
     raise_alert,
     resolve_alert,
+    set_alert,
 )
 from gastown._core.ledger.events import record
 from gastown._core.rigs.targets.lost import LostTarget
@@ -62,6 +63,20 @@ class Notices:
         subject = f"A target of {self._rig} is red: the tests fail on {branch} alone"
         fault = AlertSpec(f"{self._prefix}red:{branch}", subject, text, command)
         self._wait(requests, reason, fault)
+
+    def outage(self, requests: Sequence[MergeRequest]) -> None:
+        """Report that requests wait for the verifier's comparator. Each has its reason already."""
+        key, first = f"{self._prefix}verifier", requests[0]
+        if key in self._current:
+            return
+        self._current.add(key)
+        subject = f"Merges in {self._rig} wait: {one_line(first.gates[-1]['summary'], 160)}"
+        text = (
+            f"{first.id}: {first.reason}.\nEach request waits for up to witness.limit_ceiling, and"
+            " no attempt is spent. `gt mq approve ID --override` lands one unverified."
+        )
+        fault = AlertSpec(key, subject, text, f"gt mq retry {first.id}", "medium")
+        set_alert(self._town, key, fault, rig=self._rig)
 
     def lost(self, requests: Sequence[MergeRequest], lost: LostTarget) -> None:
         """Note why the requests wait. A lost target has an alert of its own."""

@@ -12,6 +12,7 @@ from refinery._queue.batch.batch import Batch
 from refinery._queue.batch.own_work import requeue_if_strangers_changed
 from refinery._queue.batch.red_target import RedTarget
 from refinery._queue.batch.selection import next_batch, ready_to_deliver
+from refinery._queue.batch.verify_batch import verify_again
 from refinery._queue.context import Refused, RoundContext
 from refinery._queue.landing.deliver import deliver
 from refinery._queue.landing.detect_merged import settle_arrival, settle_landings
@@ -67,7 +68,8 @@ class Lane:
             return False
         if ready := ready_to_deliver(context, due):
             with self._waiting_if_refused(context, ready[0]):
-                deliver(context, ready)
+                if verified := verify_again(context, ready):
+                    deliver(context, verified)
             return True
         if self._red and self._red.applies_to(context):
             return self._work_while_red(context, self._red, due)

@@ -4,6 +4,7 @@ A round works for one target: the first, in the order of the requests, that has 
 """
 
 import logging
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -31,6 +32,7 @@ from refinery._queue.context import Interrupted, RoundContext, RunCanceller
 from refinery._queue.environments import clear_environments
 from refinery._queue.landing.cleanup import tidy
 from refinery._queue.lane import Lane, mark_processing
+from refinery._queue.outages import seconds_to_wait
 from refinery._queue.outcomes import WORKABLE, held_back
 
 _log = logging.getLogger("gt")
@@ -45,6 +47,7 @@ class Queue:
         self._notices = Notices(town, rig)
         self._is_new = True
         self._failed_passes = 0
+        self._read_at = 0.0
         self._lanes: dict[str, Lane] = {}
         self._paused: set[str] = set()
         """The targets that an error has put aside for the rest of this pass."""
@@ -149,6 +152,10 @@ class Queue:
             if why := kept.get(request.id):
                 self._notices.held_back(request, *why)
         due = [request for request in requests if kept.get(request.id, True) is None]
+        context, self._read_at = self._context(), time.time()
+        if waiting := [request for request in due if seconds_to_wait(context, request)]:
+            self._notices.outage(waiting)
+        due = [request for request in due if request not in waiting]
         return due, [r for r in requests if r.status == RequestStatus.HELD], landing
 
     def _end_pass(self, paused: bool) -> float | None:
@@ -174,7 +181,13 @@ class Queue:
         rechecks = [
             lane.seconds_to_recheck() for name, lane in self._lanes.items() if name in active
         ]
-        return soonest(retry or None, *rechecks)
+        outages = [
+            # One that came due since the last round is due at once.
+            seconds_to_wait(context, request) or min(interval, 1.0)
+            for request in waiting
+            if request.retry_at and request.target in active and request.retry_at > self._read_at
+        ]
+        return soonest(retry or None, *rechecks, *outages)
 
 
 def _lost(context: RoundContext, error: GtError, env: dict[str, str]) -> LostTarget | None:

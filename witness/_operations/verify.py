@@ -25,6 +25,7 @@ from gastown.api._areas.verify import (
     Verification,
     Verify,
 )
+from polecat._agents.registry import cli_options
 from witness._verify import verify as verifier
 from witness._verify.comparator import anchored
 from witness._verify.report import Report, Scope, Status, render
@@ -58,11 +59,18 @@ def verify(caller: Caller, request: Verify) -> Verification:
         scope=request.scope or usual_scope,
         principle=request.principle,
         checks=request.checks,
+        agent=subject.agent if cli_options(subject.agent, settings) else "",
         comparator_command=anchored(request.comparator_command, caller.folder),
         env=caller.env,
         label=subject.label,
     )
-    return _verification(verifier.verify(question, settings, subject.verdicts))
+    report = verifier.verify(question, settings, subject.verdicts)
+    if subject.rig:
+        from witness._verify.rig_records import tell_rig
+
+        is_own = not (request.agent or request.comparator_command)
+        tell_rig(*subject.rig, subject.task_id, report, is_own=is_own)
+    return _verification(report)
 
 
 def show_recipe(caller: Caller, request: ShowRecipe) -> str:

@@ -42,6 +42,9 @@ def subject_of_polecat(town: Town, wanted: str) -> Subject:
         head=head,
         label=f"{polecat.task_id} by {polecat.address}",
         settings=load_settings(town, rig.name),
+        rig=(town, rig.name),
+        task_id=polecat.task_id,
+        agent=polecat.agent,
     )
 
 

@@ -25,6 +25,11 @@ class Subject:
     label: str = ""
     settings: Settings | None = None
     """If None, the settings of the caller's folder apply."""
+    rig: tuple[Town, str] | None = None
+    """The town and the name of the rig that it belongs to."""
+    task_id: str | None = None
+    agent: str = ""
+    """The agent that did the work, which compares unless another is named."""
 
 
 def find_subject(
@@ -45,9 +50,9 @@ def find_subject(
             f"cannot verify: {caller.folder} is not in a git checkout",
             "Run it in one, or name a polecat with --polecat.",
         )
-    town = _town_of_rig_here(caller)
-    verdicts = town.state / "verdicts" if town else common_dir(checkout) / "gt/verdicts"
-    return Subject(checkout, _turns(caller, given, transcript), verdicts)
+    rig = _rig_here(caller)
+    verdicts = rig[0].state / "verdicts" if rig else common_dir(checkout) / "gt/verdicts"
+    return Subject(checkout, _turns(caller, given, transcript), verdicts, rig=rig)
 
 
 def verdict_folders(caller: Caller) -> list[Path]:
@@ -56,7 +61,8 @@ def verdict_folders(caller: Caller) -> list[Path]:
     The town's is left out in a repository that is not one of its rigs.
     """
     checkout = checkout_root(caller.folder)
-    town = _town_of_rig_here(caller) if checkout else find_town(caller)
+    rig = _rig_here(caller) if checkout else None
+    town = rig and rig[0] if checkout else find_town(caller)
     folders = [common_dir(checkout) / "gt/verdicts"] if checkout else []
     return [*folders, town.state / "verdicts"] if town else folders
 
@@ -76,7 +82,7 @@ def _turns(caller: Caller, given: Sequence[str], transcript: str | None) -> Sequ
     return given or persons_turns(conversation)
 
 
-def _town_of_rig_here(caller: Caller) -> Town | None:
+def _rig_here(caller: Caller) -> tuple[Town, str] | None:
     try:
         town = locate_town(caller)
     except GtError:
@@ -85,4 +91,5 @@ def _town_of_rig_here(caller: Caller) -> Town | None:
         return None
     from gastown._core.rigs.lookup import rig_here
 
-    return town if rig_here(town) else None
+    rig = rig_here(town)
+    return (town, rig.name) if rig else None

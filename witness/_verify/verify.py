@@ -14,6 +14,7 @@ from gastown._core.system.git import snapshot_tree
 from gastown.api._areas.verify import UNVERIFIED
 from polecat._agents.interface import total_of
 from polecat._agents.outages import Kind, ModelFailed, Outage
+from polecat._agents.registry import cli_options
 from witness._verify.change.artifact import Artifact, capture
 from witness._verify.change.checks import failures, run_checks, usual_checks
 from witness._verify.change.chunks import plan_parts
@@ -137,6 +138,8 @@ def _compare(request: Request, artifact: Artifact, settings: Settings, report: R
             f"scope, content and framing: there is no comparator ({error.message}). "
             "Name one with verify.agent or verify.comparator_command"
         )
+        if cli_options(settings.verify.agent or request.agent, settings):  # It is not installed.
+            report.outage = Outage(Kind.LASTING, error.message)
         return
     report.comparator = comparator.name
     plan = plan_parts(

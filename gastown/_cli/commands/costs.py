@@ -9,14 +9,21 @@ from gastown._cli.options import rig_argument
 from gastown._core.console.output import json_option, report, table
 from gastown.api._areas.costs import ShowCosts
 
+_NO_POLECAT = "No polecat has run yet."
+
 
 @click.command()
 @rig_argument
-@click.option("--by", type=click.Choice(["polecat", "task", "rig"]), help="Print only this table.")
+@click.option(
+    "--by",
+    type=click.Choice(["polecat", "verifier", "task", "loop", "rig"]),
+    help="Print only this table.",
+)
 @json_option
 def costs(rig_name: str | None, by: str | None, as_json: bool) -> None:
     """Show the tokens used by each polecat, task and rig, removed polecats included.
 
+    A task's figure includes its verification, and a rig's includes its loops.
     A plain command keeps no transcript, so its figures are unknown.
 
     \b
@@ -26,11 +33,19 @@ def costs(rig_name: str | None, by: str | None, as_json: bool) -> None:
     found = call(ShowCosts(rig_name))
     views: dict[str, Sequence[Mapping[str, object]]] = {
         "polecat": found["polecats"],
+        "verifier": found["verifier"],
         "task": found["tasks"],
+        "loop": found["loops"],
         "rig": found["rigs"],
     }
-    tables = [_table(rows) for name, rows in views.items() if rows and by in (None, name)]
-    report(as_json, found, "\n\n".join(tables) or "No polecat has run yet.")
+    titles = {"verifier": "The verifier:\n"}  # Its columns are those of the tasks.
+    tables = [
+        titles.get(name, "") + _table(rows)
+        for name, rows in views.items()
+        if rows and by in (None, name)
+    ]
+    nothing = f"No {by} has reported tokens." if by in ("verifier", "loop") else _NO_POLECAT
+    report(as_json, found, "\n\n".join(tables) or nothing)
 
 
 def _table(rows: Sequence[Mapping[str, object]]) -> str:

@@ -45,6 +45,8 @@ def _to_format_2(db: sqlite3.Connection) -> None:
     _add_checkouts(db)
     _add_provenance(db)
     _add_spending(db)
+    for column in ("outage_since", "retry_at"):
+        db.execute(f"ALTER TABLE merge_request ADD COLUMN {column} FLOAT")
 
 
 def _add_help_mail_id(db: sqlite3.Connection) -> None:

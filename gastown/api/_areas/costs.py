@@ -28,14 +28,27 @@ class PolecatCost(TaskCost):
     agent: str
 
 
+class VerifierCost(RigCost):
+    issue: str | None
+    """None for changes that belong to no task."""
+
+
+class LoopCost(RigCost):
+    loop: str
+
+
 class CostsInfo(TypedDict):
+    """`tasks` includes `polecats` and `verifier`, and `rigs` includes `loops` as well."""
+
     polecats: list[PolecatCost]
     tasks: list[TaskCost]
+    verifier: list[VerifierCost]
+    loops: list[LoopCost]
     rigs: list[RigCost]
     total: TokenCounts
 
 
 class ShowCosts(Operation[CostsInfo], effect="reads_locally"):
-    """Add up the tokens of each polecat, task and rig. It reads the transcripts of live agents."""
+    """Add up the tokens of polecats, the verifier and loops. It reads live agents' transcripts."""
 
     rig: str | None = None

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 
 from gastown._core.rigs.repo import pin
-from gastown._core.store.session import writing
 from gastown._core.store.tables.queue import MergeRequest
 from gastown._core.system.git import try_git
 from refinery._gates.results import GateResult, GateStatus
@@ -18,14 +18,15 @@ from refinery._queue.batch.run_guard import (
     lacks_a_new_filter,
 )
 from refinery._queue.batch.run_tests import run_tests
-from refinery._queue.batch.run_verifier import prepare_for_checks, verify_request
+from refinery._queue.batch.run_verifier import prepare_for_checks
 from refinery._queue.batch.runner_files import changed_runners
+from refinery._queue.batch.verify_batch import record_gates, verify_each
 from refinery._queue.batch.worktree import Conflict, Worktree
 from refinery._queue.context import RoundContext
 from refinery._queue.landing.deliver import deliver
 from refinery._queue.landing.detect_merged import settle_arrival, why_nothing_to_merge
 from refinery._queue.landing.push import candidate_pin
-from refinery._queue.outcomes import mark_conflict, mark_failed, mark_unmergeable, still_due
+from refinery._queue.outcomes import mark_conflict, mark_failed, mark_unmergeable
 
 
 @dataclass(frozen=True)
@@ -106,31 +107,19 @@ class Batch:
         context, layers = self._context, self.layers[:count]
         tested = self._retest_with_targets_runner(self.passed[count])
         prepare_for_checks(context, self._worktree, layers[-1].commit)
-        gates = {}
-        for layer in layers:
-            results = [layer.guarded, tested, verify_request(context, layer.request, tested)]
-            if results[-1].status == GateStatus.FAILED:
-                mark_failed(context, layer.request, results)
-            else:
-                gates[layer.request.id] = results
-        if len(gates) < count:
-            return False
-        return deliver(context, self._record_pass(layers, tested, gates))
+        gates = verify_each(context, [(each.request, [each.guarded, tested]) for each in layers])
+        if len(gates) == count:
+            pin(context.repo, candidate_pin(layers[-1].request), layers[-1].commit)
+        requests = [layer.request for layer in layers]
+        rows = record_gates(context, requests, gates, partial(self._record_candidate, layers))
+        return bool(rows) and deliver(context, rows)
 
-    def _record_pass(
-        self, layers: Sequence[Layer], tested: GateResult, gates: dict[str, list[GateResult]]
-    ) -> list[MergeRequest]:
-        context, candidate = self._context, layers[-1].commit
-        pin(context.repo, candidate_pin(layers[-1].request), candidate)
-        with writing(context.town) as db:
-            rows = still_due(db, [layer.request for layer in layers])
-            for row, layer in zip(rows, layers, strict=True):
-                row.gates = [gate.as_json() for gate in gates[row.id]]
-                # If the test gate holds the request, an approval from before does not count.
-                row.approved &= tested.status != GateStatus.HELD
-                row.candidate, row.onto, row.rules = candidate, context.target, context.rules
-                row.parent, row.merge_commit, row.fellows = layer.parent, layer.commit, list(gates)
-        return rows
+    def _record_candidate(self, layers: Sequence[Layer], row: MergeRequest) -> None:
+        context = self._context
+        layer = next(layer for layer in layers if layer.request.id == row.id)
+        row.candidate, row.onto, row.rules = layers[-1].commit, context.target, context.rules
+        row.parent, row.merge_commit = layer.parent, layer.commit
+        row.fellows = [layer.request.id for layer in layers]
 
     def _retest_with_targets_runner(self, tested: GateResult) -> GateResult:
         """A request that changes the test command's own files must pass without that change."""

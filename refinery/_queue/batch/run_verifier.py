@@ -8,12 +8,15 @@ from gastown._core.errors import GtError
 from gastown._core.store.session import reading
 from gastown._core.store.tables.polecats import Task
 from gastown._core.store.tables.queue import MergeRequest
+from gastown._core.store.tables.spending import Spender
 from gastown._core.system.git import NETWORK_TIMEOUT, git, is_ancestor
 from polecat._state.requests import task_of
-from refinery._gates.gates import as_checks, verify_gate
+from polecat._state.spending import record_tokens
+from refinery._gates.gates import as_checks, tokens_in, verify_gate
 from refinery._gates.results import GateResult, GateStatus
 from refinery._queue.batch.worktree import Worktree
 from refinery._queue.context import RoundContext
+from refinery._queue.outages import weigh_outage
 from witness._verify.intent.task import turns_for_task
 from witness._verify.verify import Request
 
@@ -37,6 +40,8 @@ def verify_request(context: RoundContext, request: MergeRequest, tested: GateRes
     if request.overridden:
         earlier = [GateResult.from_json(gate) for gate in request.gates if gate["gate"] == "verify"]
         shown = earlier[0] if earlier else GateResult("verify", GateStatus.SKIPPED, "overridden")
+        if shown.status is GateStatus.WAITING:
+            return replace(shown, status=GateStatus.UNCHECKED)
         return replace(shown, status=GateStatus.ADVISED) if shown.stops else shown
     with reading(town) as db:
         task = task_of(db, request)
@@ -59,7 +64,7 @@ def verify_request(context: RoundContext, request: MergeRequest, tested: GateRes
         label=f"{request.id} ({request.task_id or request.branch})",
     )
     try:
-        return verify_gate(
+        result = verify_gate(
             question,
             settings,
             town.state / "verdicts",
@@ -69,9 +74,11 @@ def verify_request(context: RoundContext, request: MergeRequest, tested: GateRes
             raise_if_cancelled=context.canceller.check,
         )
     except GtError as error:
-        required = settings.refinery.verify == "required"
+        required = settings.refinery.verify in ("strict", "required")
         status = GateStatus.HELD if required else GateStatus.UNCHECKED
         return GateResult("verify", status, error.message.partition("\n")[0], str(error))
+    record_tokens(town, request.rig, Spender.VERIFIER, request.task_id or "", tokens_in(result))
+    return weigh_outage(context, request, task, result)
 
 
 def _start_of_work(context: RoundContext, request: MergeRequest, task: Task | None) -> str:

@@ -33,7 +33,7 @@ def hold_for_review(db: Db, context: RoundContext, request: MergeRequest) -> boo
     reason = "; ".join(gate["summary"] for gate in doubts) or review_reason(db, context, request)
     if reason:
         marks = f" ({', '.join(marks_of(request))})" if marks_of(request) else ""
-        detail = "\n\n".join(gate["detail"] for gate in doubts)
+        detail = "\n\n".join(g["detail"] for g in doubts if not g["data"].get("unverified"))
         mark_held(db, request, reason + marks, f"gt mq approve {request.id}", detail)
     return bool(reason)
 

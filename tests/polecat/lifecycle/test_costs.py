@@ -2,6 +2,9 @@
 
 import json
 
+from gastown._core.store.tables.spending import Spender
+from polecat._agents.interface import Tokens
+from polecat._state.spending import record_tokens
 from tests.support.cli import gt
 from tests.support.town import IDLE
 from tests.support.waiting import until
@@ -40,3 +43,10 @@ def test_costs_add_up_over_attempts_and_are_kept_after_the_nuke(town, tmp):
     assert (totals("tasks"), totals("rigs")) == ([2460, None], [2460])
     assert " ".join(gt("costs", "--by", "rig").out.split()).endswith("shop 2,000 400 60 0 2,460")
     assert town.patrol()[second["name"]].state == "waiting"
+
+
+def test_a_loops_tokens_add_up_and_count_towards_its_rig(town):
+    for tokens in (Tokens(10, 1), None, Tokens(20, 2, 3)):
+        record_tokens(town.town, "shop", Spender.LOOP, "fast-1", tokens)
+    assert (totals("loops"), totals("tasks"), totals("rigs")) == ([36], [], [36])
+    assert "fast-1" in gt("costs", "--by", "loop").out

@@ -22,9 +22,9 @@ class RefinerySettings(Section):
     pr_command: Text = Field(
         "", description="Opens a pull request and prints its address. Unset: `gh pr create`."
     )
-    verify: Annotated[Literal["required", "optional", "skip"], AnyCase] = Field(
+    verify: Annotated[Literal["strict", "required", "optional", "skip"], AnyCase] = Field(
         "required",
-        description="Check each request against its task: `required`, `optional`, `skip`.",
+        description="Verify each request: `strict`, `required`, `optional` or `skip`.",
     )
     guard_allow: Words = Field((), description="Path patterns that the guard lets through.")
     scan_command: Text = Field(

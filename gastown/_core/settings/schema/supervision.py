@@ -38,7 +38,7 @@ class WitnessSettings(Section):
         80, le=100, description="Ask for a handoff at this share of the context window. 0: never."
     )
     limit_ceiling: Duration = Field(
-        6 * _HOUR, description="The longest wait at a usage limit before the agent tries again."
+        6 * _HOUR, description="The longest wait at a usage limit, for an agent or the verifier."
     )
     observe_only: bool = Field(False, description="Report, but nudge, restart and remove nothing.")
 

@@ -91,6 +91,10 @@ class MergeRequest(SQLModel, table=True):
     """What its branch was queued at, if `commit` is a copy of only its own commits."""
     bypass: str | None = None
     """A `Bypass`, if some or all of its task's work took one."""
+    outage_since: float | None = None
+    """When it began to wait for the verifier's comparator."""
+    retry_at: float | None = None
+    """When the comparator is next asked about it."""
 
 
 class QueueProgress(SQLModel, table=True):
