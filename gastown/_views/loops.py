@@ -2,8 +2,9 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from operator import itemgetter
+from typing import Any
 
 from gastown._core.console.durations import epoch_of, local_time, roughly
 from gastown._core.console.output import fields, table
@@ -31,17 +32,11 @@ def loop_summary(details: LoopDetails) -> str:
         return _one_round_summary(details)
     counts = f"{loop['kept']} kept, {loop['discarded']} discarded, {loop['refined']} refined"
     unverified = f"; {plural(loop['unverified'], 'keep')} unverified" if loop["unverified"] else ""
-    escalations = [
-        f"{each['level']} in round {each['iteration']}, {each['trigger']}: "
-        + one_line(each["cause"], 100)
-        + (" (resolved)" if each["resolved"] else "")
-        for each in loop["escalations"]
-    ]
     facts = fields(
         [
             ("Iterations", f"{rounds} ({counts}){unverified}"),
             *details["metric_history"].items(),
-            ("Escalations", "\n".join(escalations) or "none"),
+            ("Escalations", "\n".join(_escalation_lines(loop)) or "none"),
             ("Final check", loop["final_check"]),
             ("Looking back", _retrospective(details) if rounds >= 3 else ""),
             ("To merge", _merge_command(loop) if details["has_commits"] else ""),
@@ -69,6 +64,17 @@ def loop_report_text(details: LoopDetails) -> str:
 def offer_text(offer: LessonOffer) -> str:
     reach = "all projects" if offer["everywhere"] else "this project"
     return f"Lesson for {reach}: {offer['lesson']}"
+
+
+def _escalation_lines(loop: LoopInfo) -> Iterator[str]:
+    """Give each cause one line, with all the levels that it reached."""
+    by_cause: dict[str, list[dict[str, Any]]] = {}
+    for each in loop["escalations"]:
+        by_cause.setdefault(each["root_cause"], []).append(each)
+    for cause, raised in by_cause.items():
+        levels = ", ".join(f"{each['level']} in round {each['iteration']}" for each in raised)
+        resolved = " (resolved)" if raised[-1]["resolved"] else ""
+        yield f"{levels}, {raised[0]['trigger']}: {one_line(cause, 100)}{resolved}"
 
 
 def _headline(details: LoopDetails) -> str:

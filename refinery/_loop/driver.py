@@ -13,7 +13,7 @@ from refinery._loop.loop import Loop, Pause
 from refinery._loop.report import progress_line
 from refinery._loop.resume import adopt_persons_work
 from refinery._loop.state import Question, Step
-from refinery._loop.steps import baseline, commit, end_round, evaluate, finish, work
+from refinery._loop.steps import baseline, commit, end_round, evaluate, finish, measuring, work
 
 _STEPS: dict[Step, Callable[[Loop], Step]] = {
     Step.APPROVE: baseline.approve,
@@ -21,7 +21,7 @@ _STEPS: dict[Step, Callable[[Loop], Step]] = {
     Step.BEGIN: work.begin,
     Step.WORK: work.work,
     Step.CONTEXT: work.context,
-    Step.MEASURE: evaluate.measure,
+    Step.MEASURE: measuring.measure,
     Step.JUDGE: evaluate.judge_draft,
     Step.REVIEW: work.review,
     Step.CONFIRM: evaluate.confirm,

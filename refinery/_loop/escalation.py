@@ -34,6 +34,8 @@ class Trouble:
     level: int = 1
     same_as: str = ""
     """Troubles with the same value here count as one. If it is empty, their causes are compared."""
+    lesson: str = ""
+    """What it shows about the project, if anything, that a later loop could use."""
 
     @property
     def signature(self) -> str:
@@ -49,6 +51,11 @@ class Escalation:
     action: str
     tip: str
     resolved: bool = False
+
+    @property
+    def root_cause(self) -> str:
+        """The cause, which stays the same while the levels that did not help go by."""
+        return self.cause.removeprefix(_did_not_help(2)).removeprefix(_did_not_help(3))
 
     @property
     def label(self) -> str:
@@ -94,8 +101,12 @@ def escalate(
         return None
     wanted, trigger, cause = max(options, key=lambda option: option[0])
     if level >= 2:
-        wanted, cause = max(wanted, level + 1), f"L{level} did not help: {cause}"
+        wanted, cause = max(wanted, level + 1), _did_not_help(level) + cause
     return escalation(iteration, wanted, trigger, cause)
+
+
+def _did_not_help(level: int) -> str:
+    return f"L{level} did not help: "
 
 
 def lacking(before: Measurement, now: Measurement) -> Trouble | None:
@@ -104,5 +115,8 @@ def lacking(before: Measurement, now: Measurement) -> Trouble | None:
         found = None if now.ok else pattern.search(now.output)
         if found and found[0] not in before.output:
             cause = f"a {what} is missing: {found[0].strip()}"
-            return Trouble(cause, Trigger.MISSING_REFERENCE, level)
+            lesson = (
+                f"The project's environment lacks this: {found[0].strip()}" if level > 1 else ""
+            )
+            return Trouble(cause, Trigger.MISSING_REFERENCE, level, lesson=lesson)
     return None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from refinery._loop.definition.parse import Definition
 from refinery._loop.definition.rules import Facts, Rule
 from refinery._loop.escalation import Trigger, Trouble, lacking
-from refinery._loop.measure.metrics import breakage, fixed_some, lost_tests
+from refinery._loop.measure.metrics import breakage, fixed_some, fresh_failures, lost_tests
 
 Opinion = Callable[[Rule], tuple[bool, str] | None]
 """Asks a model whether a rule in words holds, and why. Returns None if no model answers."""
@@ -40,7 +40,10 @@ def judge(definition: Definition, facts: Facts, patch: str, opinion: Opinion) ->
         reason = f"{reason}: {missing or broke}"
     troubles = [lacking(before, now)]
     if broke and gained:
-        troubles.append(Trouble(f"a fix broke something else: {broke}", Trigger.SURPRISE, 2))
+        names = ", ".join(fresh_failures(before, now)[:5])
+        lesson = f"A change here can break {names}, so run those tests too" if names else ""
+        cause = f"a fix broke something else: {broke}"
+        troubles.append(Trouble(cause, Trigger.SURPRISE, 2, lesson=lesson))
     elif missing:
         troubles.append(Trouble(missing, Trigger.SURPRISE))
     elif (
@@ -59,7 +62,7 @@ def _by_rules(
     for verdict, rule in definition.judge.items():
         if rule.decide and (may_keep or verdict != "keep"):
             holds, why = rule.decide(facts), ""
-        elif may_keep:
+        elif may_keep and not rule.is_ruled_out(facts):
             holds, why = opinion(rule) or (None, "")
         else:
             continue

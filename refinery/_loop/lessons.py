@@ -1,5 +1,6 @@
 """What one loop passes to the next: a summary of itself, and lessons that the person confirmed."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,6 +17,11 @@ from refinery._loop.trees import Trees
 
 _SAME_LESSON = 0.8
 _MOST_RECALLED = 30
+_NO_LESSON = re.compile(
+    r"(?i)\W*(?:n/a|not applicable|one sentence|(?:none|nothing|no (?:\w+ )?lessons?|no)"
+    r"(?:\W+(?:new|notable|special|of|note|worth|noting|to|add|report|learn(?:ed|t)?|here|so|far"
+    r"|yet|for|from|in|this|time|round|step|particular|needed|really))*)\W*"
+)
 
 
 def write_summary(store: Store, state: State, definition: Definition, trees: Trees) -> None:
@@ -39,10 +45,11 @@ def recalled(store: Store) -> str:
     return "\n".join([_text(store.root / "bridge.md")[:8000], *lines]).strip()
 
 
-def derived_lesson(state: State) -> list[str]:
-    """Make a lesson of the first serious trouble that the loop overcame, if there was one."""
-    hard = [each for each in state.escalations if each.resolved and each.level >= 2]
-    return [f"Watch for this: {one_line(each.cause, 200)}" for each in hard[:1]]
+def says_something(lesson: str) -> bool:
+    """Tell a lesson from a worker's way of saying that it has none."""
+    return bool(re.search(r"\w\W+\w|[^\W\0-\u024f]{4}", lesson)) and not _NO_LESSON.fullmatch(
+        lesson
+    )
 
 
 def offers(store: Store, state: State) -> list[LessonOffer]:
@@ -52,7 +59,7 @@ def offers(store: Store, state: State) -> list[LessonOffer]:
     return [
         LessonOffer(lesson=lesson, everywhere=_among(lesson, earlier), saved_in=None)
         for lesson in state.lessons[-3:]
-        if not _among(lesson, _lessons(_for_all(store)))
+        if says_something(lesson) and not _among(lesson, _lessons(_for_all(store)))
     ]
 
 

@@ -7,16 +7,16 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from gastown._core.caller import Author, Caller
-from gastown._core.console.text import one_line
 from gastown._core.environments.repoint import Repointer
 from gastown._core.errors import Conflict, Forbidden, GtError
 from gastown._core.settings.schema import Settings
 from gastown._core.system.git import is_ancestor, resolve_commit
 from gastown._core.system.user_commands import Outcome, run_command
 from refinery._loop.answers import parse_answer
-from refinery._loop.definition.parse import parse_definition
+from refinery._loop.definition.parse import JUDGMENTS, parse_definition
 from refinery._loop.escalation import Escalation
 from refinery._loop.measure.metrics import Measurement, measure
+from refinery._loop.measure.noise import measure_baseline
 from refinery._loop.state import Entry, Question, State
 from refinery._loop.store import Store
 from refinery._loop.trees import Trees
@@ -102,6 +102,22 @@ class Loop:
         # A one-shot task names no metric, so it goes on in a project whose tests do not run.
         return replace(measured, missing={}) if self.state.setup.one_shot else measured
 
+    def measure_tree(self, tree: str) -> Measurement:
+        """Measure a version, with nothing left of the run before."""
+        self.workspace.restore(tree)
+        return self.measure()
+
+    def measure_afresh(self, first: Measurement, tree: str) -> Measurement:
+        """Repeat the first run of a version as often as it takes to tell which metrics vary."""
+        state = self.state
+        declared = {
+            metric.name: metric.name in state.noisy or metric.noisy
+            for metric in self.definition.metrics
+            if not state.setup.one_shot
+        }
+        usual, state.noisy = measure_baseline(first, partial(self.measure_tree, tree), declared)
+        return usual
+
     def note(
         self, kind: str, text: str, detail: str = "", metrics: dict[str, float] | None = None
     ) -> None:
@@ -113,6 +129,11 @@ class Loop:
         """Write to the journal, and tell the listener."""
         self.note(kind, text, detail)
         self.listener.say(f"{text}\n{detail}" if detail else text)
+
+    def tell_once(self, kind: str, text: str, detail: str = "") -> None:
+        """Tell, unless the journal has these very words already."""
+        if not any((old.text, old.detail) == (text, detail) for old in self.state.journal):
+            self.tell(kind, text, detail)
 
     def answer(self, question: Question) -> tuple[str, str]:
         """Return the person's choice and the words after it, or raise Pause to ask them.
@@ -151,20 +172,35 @@ class Loop:
                 self.state.turns.append(words)
 
     def escalate(self, raised: Escalation) -> None:
-        """Record and announce an escalation, only once even if its step runs again."""
-        same = (raised.iteration, raised.level, raised.cause)
-        if any((old.iteration, old.level, old.cause) == same for old in self.state.escalations):
-            return
-        if raised.level == 1 and self.state.iterations:
+        """Record and announce an escalation. A cause is spelled out only the first time."""
+        state = self.state
+        earlier = [old for old in state.escalations if old.root_cause == raised.root_cause]
+        for old in earlier:
+            # L1 does nothing but point the cause out, and a step may run again after a kill.
+            if old.level == raised.level and (old.level == 1 or old.iteration == raised.iteration):
+                old.resolved = False
+                return
+        if raised.level == 1 and state.iterations:
             raised.action += f" ({self._impact()})"
-        self.state.escalations.append(raised)
-        self.tell("escalation", *announcement(raised))
+        state.escalations.append(raised)
+        self.note("escalation", *announcement(raised))
+        rounds = [old.iteration for old in earlier] + [
+            entry.iteration
+            for entry in state.journal
+            if entry.kind in JUDGMENTS and raised.root_cause in entry.text
+        ]
+        shown = replace(raised, cause=f"see round {rounds[0]}") if rounds else raised
+        tip_given = any(old.tip == raised.tip for old in earlier)
+        self.listener.say("\n".join(announcement(replace(shown, tip="") if tip_given else shown)))
 
     def resolve_escalations(self) -> None:
+        """Close the open escalations, with one line for each cause."""
+        highest = {each.root_cause: each for each in self.state.escalations if not each.resolved}
         for raised in self.state.escalations:
-            if not raised.resolved:
-                raised.resolved = True
-                self.tell("resolved", f"[{raised.label}] resolved: {one_line(raised.cause, 120)}")
+            raised.resolved = True
+        for raised in highest.values():
+            when = f"in round {raised.iteration}" if raised.iteration else "at the start"
+            self.tell_once("resolved", f"[{raised.label}] resolved: the {raised.trigger} {when}")
 
     def take_edits(self, tree: str) -> list[str]:
         """Make `tree` the draft without its edits outside the scope, and return their paths."""
@@ -210,10 +246,9 @@ class Loop:
 
 
 def announcement(raised: Escalation) -> tuple[str, str]:
-    return (
-        f"[{raised.label}] Trigger: {raised.trigger}",
-        f"  Cause: {raised.cause}\n  Action: {raised.action}\n  Tip: {raised.tip}",
-    )
+    facts = {"Cause": raised.cause, "Action": raised.action, "Tip": raised.tip}
+    lines = [f"  {name}: {text}" for name, text in facts.items() if text]
+    return f"[{raised.label}] Trigger: {raised.trigger}", "\n".join(lines)
 
 
 def listed(paths: list[str], most: int = 6) -> str:

@@ -9,9 +9,10 @@ from gastown.api._areas.loops import (
     LoopDetails,
     LoopInfo,
     QuestionInfo,
+    SpreadInfo,
 )
 from refinery._loop.answers import choices_of
-from refinery._loop.measure.metrics import describe, show
+from refinery._loop.measure.metrics import describe, describe_spread, show
 from refinery._loop.state import Entry, Question, State, Step
 from refinery._loop.store import Store
 
@@ -24,7 +25,10 @@ def loop_info(state: State, *, running: bool) -> LoopInfo:
         kept=state.kept,
         discarded=state.discarded,
         refined=state.refined,
-        escalations=[asdict(each) | {"level": each.label} for each in state.escalations],
+        escalations=[
+            asdict(each) | {"level": each.label, "root_cause": each.root_cause}
+            for each in state.escalations
+        ],
         result="paused" if state.question else state.result or None,
         status=_status(state, running),
         step=state.step,
@@ -38,6 +42,10 @@ def loop_info(state: State, *, running: bool) -> LoopInfo:
         worktree=None if state.step is Step.FINISHED else state.setup.worktree,
         started_at=rfc3339(state.created_at),
         lessons=state.lessons,
+        spread={
+            name: SpreadInfo(low=each.low, high=each.high, runs=each.runs)
+            for name, each in state.previous.spread.items()
+        },
     )
 
 
@@ -56,7 +64,8 @@ def loop_details(
         has_commits=state.head != state.setup.start,
         verification=state.round.verification,
         metric_history={
-            name: " -> ".join(map(show, values)) for name, values in info["metrics"].items()
+            name: " -> ".join([*map(show, values[:-1]), _latest(state, name, values[-1])])
+            for name, values in info["metrics"].items()
         },
         progress=progress_line(state),
         choices=choices_of(state.question) if state.question else "",
@@ -80,6 +89,11 @@ def _metric_history(state: State) -> dict[str, list[float | None]]:
     points = [entry.metrics for entry in state.journal if entry.kind in ("baseline", "keep")]
     names = dict.fromkeys(name for point in points for name in point)
     return {name: [point.get(name) for point in points] for name in names}
+
+
+def _latest(state: State, name: str, value: float | None) -> str:
+    is_current = state.previous.values.get(name) == value
+    return describe_spread(state.previous, name) if is_current else show(value)
 
 
 def _question_info(question: Question) -> QuestionInfo:

@@ -91,7 +91,7 @@ def _adopt_commits(loop: Loop, tip: str) -> None:
     state.draft = loop.kept_tree
     loop.workspace.reset_head(tip)
     loop.workspace.restore(state.draft)
-    state.previous = loop.measure()
+    state.previous = loop.measure_afresh(loop.measure(), state.draft)
     state.round = Round(verdict="keep", changes=state.round.changes)
     state.level, state.target = 0, ""
     _go_to(loop, Step.EXIT)

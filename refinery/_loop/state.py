@@ -61,6 +61,10 @@ class Round:
 
     reply: Reply | None = None
     measured: Measurement | None = None
+    against: Measurement | None = None
+    """The kept version, if it was measured again in turns with the draft."""
+    noise: str = ""
+    """What those runs showed, in words."""
     changes: int | None = None
     verdict: str = ""
     reason: str = ""
@@ -127,6 +131,8 @@ class State:
     baseline: Measurement = field(default_factory=Measurement)
     previous: Measurement = field(default_factory=Measurement)
     before_previous: Measurement = field(default_factory=Measurement)
+    noisy: list[str] = field(default_factory=list)
+    """The metrics that vary from run to run."""
     checks: list[str] = field(default_factory=list)
     installed: list[str] | None = None
     """Untracked paths that set-up and the baseline made, once they have run."""
@@ -151,4 +157,11 @@ class State:
     published: str = ""
     """Where the loop last put its branch."""
     lessons: list[str] = field(default_factory=list)
+    overcome: list[str] = field(default_factory=list)
+    """The lessons of the troubles that a later round got past."""
     journal: list[Entry] = field(default_factory=list)
+
+    @property
+    def compared_with(self) -> Measurement:
+        """The kept version's measurement, as this round's is compared with it."""
+        return self.round.against or self.previous

@@ -43,6 +43,12 @@ class QuestionInfo(TypedDict):
     free_text: bool
 
 
+class SpreadInfo(TypedDict):
+    low: float
+    high: float
+    runs: int
+
+
 class LoopInfo(TypedDict):
     id: str
     branch: str
@@ -64,6 +70,8 @@ class LoopInfo(TypedDict):
     worktree: str | None
     started_at: str
     lessons: list[str]
+    spread: dict[str, SpreadInfo]
+    """What the runs of the last kept version gave, for each noisy metric."""
 
 
 class JournalEntry(TypedDict):

@@ -11,6 +11,7 @@ from typing import Any
 
 from gastown._core.console.text import did_you_mean
 from gastown._core.errors import GtError
+from refinery._loop.definition.percentages import PERCENT, Percentages
 
 Values = Mapping[str, float]
 
@@ -29,18 +30,12 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.UAdd: operator.pos,
 }
 _FUNCTIONS: dict[str, Callable[..., float]] = {"abs": abs, "min": min, "max": max}
-_SPELLINGS = (
-    ("≤", "<="),
-    ("≥", ">="),
-    ("≠", "!="),
-    ("−", "-"),
-    (r"&&|\bAND\b", " and "),
-    (r"\|\||\bOR\b", " or "),
-    (r"\bNOT\b", " not "),
-    (r"(?<![<>=!])=(?![=<>])", "=="),
-    (r"(\d)\s*%(?!\s*[\w(])|(\d)\s*%(?=\s*(?:and|or)\b)", r"\1\2"),
-    (r"\s+", " "),
+_TOKEN = re.compile(
+    r"(?P<percentage>[\d.]+)\s*%(?P<of>\s*of\b)?|[\d.]+[eE][-+]\d+|[\w.]+|[<>=!]=|&&|\|\||\*\*|//|\S"
 )
+_SPELLINGS = {"≤": "<=", "≥": ">=", "≠": "!=", "=": "==", "−": "-", "&&": "and", "||": "or"} | {
+    word.upper(): word for word in ("and", "or", "not")
+}
 _SYNTAX = "Use numbers, metrics, previous.NAME, baseline.NAME, + - * /, comparisons, and, or, not."
 _MAX_LENGTH = 500
 
@@ -62,27 +57,26 @@ def is_expression(text: str, metrics: Collection[str]) -> bool:
     return words <= {*metrics, "and", "or", "not"}
 
 
-def parse_expression(text: str, names: Collection[str]) -> Expression:
+def parse_expression(
+    text: str, names: Collection[str], printed_as_percent: Collection[str] = ()
+) -> Expression:
     """Parse a condition that may use `names`. Raise GtError if it has anything else."""
     if len(text) > _MAX_LENGTH:
         raise GtError(f"the expression is longer than {_MAX_LENGTH} characters")
-    # A rate is a fraction, so 95% of it is 0.95. Any other metric is compared as it was printed.
-    source = re.sub(
-        r"(test_pass_rate\s*[<>=!≤≥≠]+\s*)(\d+(?:\.\d+)?)(\s*%|(?![\w.]))",
-        lambda m: m[1] + (str(float(m[2]) / 100) if m[3] or float(m[2]) > 1 else m[2]),
-        text,
-    )
-    if re.search(r"\*\s*[\d.]+\s*%|%\s*\*", source):
-        raise GtError(f"'{text}' multiplies by a percentage", "Write a factor, such as 0.9.")
-    for written, meant in _SPELLINGS:
-        source = re.sub(written, meant, source)
     try:
         with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(source.strip(), mode="eval").body
+            tree = ast.parse(" ".join(map(_in_python, _TOKEN.finditer(text))), mode="eval").body
+        tree = Percentages(printed_as_percent).visit(tree)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise GtError(f"'{text}' is not a valid expression", _SYNTAX) from None
     _check_condition(tree, names)
     return Expression(tree)
+
+
+def _in_python(token: re.Match[str]) -> str:
+    if token["percentage"]:
+        return f"{PERCENT}({token['percentage']})" + (" *" if token["of"] else "")
+    return _SPELLINGS.get(token[0], token[0])
 
 
 def _check_condition(node: ast.expr, names: Collection[str]) -> None:

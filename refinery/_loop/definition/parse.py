@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gastown._core.errors import GtError
 from refinery._loop.definition.default_rules import default_rules
@@ -96,13 +96,14 @@ def _metrics(document: Document, file: LoopFile) -> tuple[Metric, ...]:
         if entry.name in metrics:
             fault = BadValue(f"the name '{entry.name}' is taken", "Choose another.")
             raise document.error(("evaluate", "metrics", index), fault)
-        metrics[entry.name] = Metric(entry.name, entry.pattern or "")
+        metrics[entry.name] = Metric(entry.name, entry.pattern or "", entry.noisy)
     return tuple(metrics.values())
 
 
 def _rules(document: Document, file: LoopFile, *, has_command: bool) -> dict[str, Rule]:
     """The judge's rules and the exit rule by key, with defaults for those that are not given."""
     names = [metric.name for metric in file.evaluate.metrics]
+    percentages = [each.name for each in file.evaluate.metrics if "%" in (each.pattern or "")]
     given = file.judge.model_dump() | {"exit": file.exit}
     written = {key: text for key, text in given.items() if text is not None}
     rules = default_rules(names, file.evaluate.criteria, written)
@@ -111,10 +112,12 @@ def _rules(document: Document, file: LoopFile, *, has_command: bool) -> dict[str
     for key, text in written.items():
         location = [key] if key == "exit" else ["judge", key]
         try:
-            rules[key] = parse_rule(text, names)
+            rules[key] = parse_rule(text, names, percentages)
         except GtError as error:
             raise document.error(location, BadValue(error.message, error.hint)) from error
         if rules[key].about_tests and not has_command:
             cause = f"'{text}' needs tests, and `run` is no command"
             raise document.error(location, BadValue(cause, "Give `run` the test command."))
+        if not has_command:
+            rules[key] = replace(rules[key], requires=None)
     return rules

@@ -82,6 +82,7 @@ class Section(BaseModel):
 class MetricEntry(Section):
     name: Text
     pattern: Annotated[Text, AfterValidator(_regular_expression)] | None = None
+    noisy: Flag | None = None
 
     @field_validator("name")
     @classmethod

@@ -30,6 +30,17 @@ _WHOLE_FILE = re.compile(r'(?m)^diff --git "?a/(.+?)"? "?b/.+\n(new|deleted) fil
 class Metric:
     name: str
     pattern: str = ""
+    noisy: bool | None = None
+    """Whether it varies from run to run, or None if the loop is to find out."""
+
+
+@dataclass(frozen=True)
+class Spread:
+    """What the runs of one version gave for a noisy metric."""
+
+    low: float
+    high: float
+    runs: int
 
 
 @dataclass(frozen=True)
@@ -43,6 +54,10 @@ class Measurement:
     timed_out: bool = False
     output: str = ""
     """The last lines of the output."""
+    spread: dict[str, Spread] = field(default_factory=dict)
+    """For each metric whose value is the median of several runs."""
+    added_tests: tuple[str, ...] = ()
+    """The names of the tests that this version adds to the last kept one."""
 
     @property
     def ok(self) -> bool:
@@ -103,11 +118,14 @@ def _last_match(pattern: str, output: str) -> float | str:
 def breakage(before: Measurement, now: Measurement) -> str:
     """Describe what worked before and no longer does. Return "" if nothing broke."""
     if before.tests and now.tests:
-        known = before.tests.failing
-        fresh = [name for name in now.tests.failing if not name.startswith(known)]
+        fresh = fresh_failures(before, now)
         lost = before.tests.passed - now.tests.passed
-        swapped = fresh and now.tests.ran == before.tests.ran and before.tests.passed
-        if (lost > 0 and now.tests.failed) or swapped:
+        # If the added tests account for all the growth, any other failure is of an earlier test.
+        growth = now.tests.ran - before.tests.ran
+        if accounted := growth in (0, len(now.added_tests)):
+            added = now.added_tests if growth else ()
+            fresh = [failure for failure in fresh if not any(name in failure for name in added)]
+        if (lost > 0 and now.tests.failed) or (fresh and accounted and before.tests.passed):
             return "tests that passed now fail" + (f": {', '.join(fresh[:5])}" if fresh else "")
         if now.tests.failed:
             return ""
@@ -116,6 +134,23 @@ def breakage(before: Measurement, now: Measurement) -> str:
     if before.ok and not now.ok:
         return "the run hangs" if now.timed_out else f"the run now exits with {now.exit_code}"
     return ""
+
+
+def fresh_failures(before: Measurement, now: Measurement) -> list[str]:
+    """List the tests that fail now, and that were not known to fail before."""
+    known = before.tests.failing if before.tests else ()
+    return [name for name in (now.tests.failing if now.tests else ()) if not name.startswith(known)]
+
+
+def added_tests(patch: str) -> tuple[str, ...]:
+    return tuple(_tests_only_in(patch, "+"))
+
+
+def _tests_only_in(patch: str, side: str) -> list[str]:
+    """List the tests that only the patch's `+` lines define, or only its `-` lines."""
+    lines = [(sign, "".join(name)) for sign, *name in _TEST_DEFINITION.findall(patch)]
+    other = {name for sign, name in lines if sign != side}
+    return [name for sign, name in lines if sign == side and name not in other]
 
 
 def fixed_some(before: Measurement, now: Measurement) -> bool:
@@ -127,9 +162,7 @@ def fixed_some(before: Measurement, now: Measurement) -> bool:
 
 def lost_tests(before: Measurement, now: Measurement, patch: str) -> str:
     """Describe the tests that the change deletes or skips. Return "" if there are none."""
-    lines = [(sign, "".join(name)) for sign, *name in _TEST_DEFINITION.findall(patch)]
-    added = {name for sign, name in lines if sign == "+"}
-    if gone := [name for sign, name in lines if sign == "-" and name not in added]:
+    if gone := _tests_only_in(patch, "-"):
         return f"it removes tests: {', '.join(gone[:5])}"
     was, left = before.tests, now.tests
     if not was and (gone := _deleted_test_files(patch)):
@@ -149,6 +182,14 @@ def _deleted_test_files(patch: str) -> list[str]:
 
 def show(value: float | None) -> str:
     return "missing" if value is None else f"{value:.10g}" if value >= 1000 else f"{value:.6g}"
+
+
+def describe_spread(run: Measurement, name: str) -> str:
+    """Give a noisy metric's median and range, as in `101 (95 to 108 in 6 runs)`."""
+    value, spread = show(run.values.get(name)), run.spread.get(name)
+    if not spread:
+        return value
+    return f"{value} ({show(spread.low)} to {show(spread.high)} in {spread.runs} runs)"
 
 
 def describe(now: Measurement, before: Measurement | None = None) -> str:

@@ -11,7 +11,8 @@ from refinery._loop.definition.rules import Facts
 from refinery._loop.definition.scope import unmatched
 from refinery._loop.escalation import Trigger, escalation, lacking
 from refinery._loop.loop import Loop
-from refinery._loop.measure.metrics import PASS_RATE, Measurement, describe
+from refinery._loop.measure.metrics import PASS_RATE, Measurement, describe, describe_spread
+from refinery._loop.measure.noise import LOOKS
 from refinery._loop.state import Question, Step
 
 _SETUP_HINT = "Give the loop file a `setup` that works, or `setup: true` for none."
@@ -61,6 +62,7 @@ def baseline(loop: Loop) -> Step:
     caches = [path for path in loop.workspace.untracked(only_ignored=True) if path.endswith("/")]
     loop.workspace.installed = state.installed = sorted({*loop.workspace.installed, *caches})
     state.byproducts = loop.trees.changed(state.draft, loop.workspace.snapshot())[:1000]
+    first = state.baseline = state.previous = loop.measure_afresh(first, state.draft)
     state.checks = _passing_project_tests(loop)
     _report_baseline(loop)
     rule = definition.exit
@@ -127,7 +129,14 @@ def _report_baseline(loop: Loop) -> None:
     loop.note("baseline", text, "" if first.ok else first.output, first.values)
     if loop.definition.metrics and not state.setup.one_shot:
         loop.listener.say(text)
-    causes = [f"{name} is missing at the start: {why}" for name, why in first.missing.items()]
+    for name in state.noisy:
+        loop.tell(
+            "noise",
+            f"{name} varies: {describe_spread(first, name)}. So each change is run"
+            f" {LOOKS[0]} to {LOOKS[-1]} times, in turns with the kept version.",
+        )
+    missing = [f"{name} is missing at the start: {why}" for name, why in first.missing.items()]
+    causes = ["; ".join(missing)] if missing else []
     if causes and first.output:
         causes[-1] += f"; the run's last line is: {one_line(last_lines(first.output, 1), 200)}"
     absent = unmatched(state.scope.modify, loop.trees.files(state.draft))

@@ -56,9 +56,10 @@ def commit(loop: Loop) -> Step:
     """Commit the draft. The branch moves only after the state is saved, so a kill is safe."""
     state, round_ = loop.state, loop.state.round
     assert round_.measured
-    change = describe(round_.measured, state.previous) or plural(round_.changes or 0, "change")
+    change = describe(round_.measured, state.compared_with) or plural(round_.changes or 0, "change")
     subject = f"{one_line(loop.definition.name, 40)}: iteration {state.iterations}, {change}"
-    message = f"{subject}\n\nKept: {round_.reason}\nVerifier: {round_.verification}"
+    runs = f"Measured: {round_.noise}\n" if round_.noise else ""
+    message = f"{subject}\n\nKept: {round_.reason}\n{runs}Verifier: {round_.verification}"
     state.head = loop.trees.commit(state.draft, state.head, message)
     loop.workspace.reset_head(state.head)
     return Step.CONCLUDE
@@ -115,7 +116,7 @@ def verify_change(
     loop.note("verdict", f"{scope}: {result.summary}{again}", result.detail)
     if result.status is GateStatus.UNCHECKED:
         why = "; ".join(result.data["report"]["skipped"])
-        loop.listener.say(f"{result.summary} ({one_line(why, 300)})")
+        loop.tell_once("unverified", f"{result.summary} ({one_line(why, 300)})")
     elif result.status is GateStatus.ADVISED:
         loop.listener.say(f"{result.detail}\n(This is only advice: the verifier is optional.)")
     return result

@@ -18,7 +18,8 @@ def conclude(loop: Loop) -> Step:
     state.refined += round_.verdict == "refine"
     if round_.verdict == "keep":
         assert round_.measured
-        state.before_previous, state.previous = state.previous, round_.measured
+        state.before_previous, state.previous = state.compared_with, round_.measured
+        state.overcome += [trouble.lesson for trouble in state.seen if trouble.lesson]
         state.kept += 1
         state.unverified += round_.verification == "unverified"
         state.level, state.seen, state.target, state.repairing = 0, [], "", False
@@ -56,7 +57,7 @@ def try_exit(loop: Loop) -> Step:
     """Go to the final check if the exit rule holds, and otherwise to the next round."""
     state, rule = loop.state, loop.definition.exit
     met = _exit_holds_by_code(loop)
-    if rule and not rule.decide and state.kept:
+    if rule and not rule.decide and state.kept and not rule.is_ruled_out(_kept_facts(loop)):
         # Only a keep changes the answer, so nobody is asked twice about the same files.
         if state.exit_tried != state.head:
             state.exit_held = _exit_holds_by_opinion(loop)
@@ -80,7 +81,8 @@ def allow_another_round(loop: Loop) -> None:
 
 def _record_judgment(loop: Loop) -> None:
     state, round_ = loop.state, loop.state.round
-    change = describe(round_.measured, state.previous) if round_.measured else ""
+    change = describe(round_.measured, state.compared_with) if round_.measured else ""
+    change = "; ".join(filter(None, [change, round_.noise]))
     text = round_.reason + (f" [{change}]" if change else "")
     if round_.verdict == "keep":
         text += f", committed as {state.head[:7]}; verifier: {round_.verification}"
@@ -128,11 +130,17 @@ def _exit_holds_by_code(loop: Loop) -> bool:
     counts = state.round.verdict == "keep" or _changed_nothing(loop)
     if not (rule and rule.decide) or (rule.about_tests and not (counts or state.kept)):
         return False
+    return bool(rule.decide(_kept_facts(loop)))
+
+
+def _kept_facts(loop: Loop) -> Facts:
+    """Return what the exit rule is tried on."""
+    state = loop.state
+    counts = state.round.verdict == "keep" or _changed_nothing(loop)
     changes = state.round.changes if counts else None
-    facts = Facts(
+    return Facts(
         state.previous, state.before_previous, state.baseline, state.iterations, state.kept, changes
     )
-    return bool(rule.decide(facts))
 
 
 def _exit_holds_by_opinion(loop: Loop) -> bool:

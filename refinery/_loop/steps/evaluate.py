@@ -1,11 +1,10 @@
-"""Measuring a draft and judging it, by code, an isolated model or the person."""
+"""Judging a measured draft, by code, an isolated model or the person."""
 
 from dataclasses import replace
 from functools import partial
 
 from gastown._core.errors import GtError
 from refinery._loop.definition.rules import Facts, Rule
-from refinery._loop.escalation import Trigger, Trouble
 from refinery._loop.judge import judge
 from refinery._loop.loop import Loop, Pause
 from refinery._loop.measure.metrics import Measurement, describe
@@ -16,35 +15,15 @@ _SHOWN = 40_000
 _REPAIR = {"keep": Rule("The repair breaks nothing", lambda _: True)}
 
 
-def measure(loop: Loop) -> Step:
-    state, round_ = loop.state, loop.state.round
-    round_.measured, round_.provisional = None, False
-    if state.draft == loop.kept_tree:
-        # Noise alone could make an unchanged version measure better.
-        round_.verdict, round_.reason = "discard", "nothing changed"
-        if round_.troubles:
-            round_.reason += f" ({round_.troubles[0].cause})"
-        else:
-            round_.changes = 0
-        return Step.CONCLUDE
-    if altered := loop.altered_passages():
-        round_.verdict, round_.reason = "refine", "it alters a preserved passage"
-        round_.detail = "Put these back word for word.\n" + "\n".join(altered)
-        round_.troubles.append(Trouble(round_.reason, Trigger.CONFLICT))
-        return Step.CONCLUDE
-    loop.workspace.restore(state.draft)
-    round_.measured = loop.measure()
-    round_.changes = loop.trees.count_changes(state.head, state.draft)
-    return Step.JUDGE
-
-
 def judge_draft(loop: Loop) -> Step:
     state, round_ = loop.state, loop.state.round
     now = round_.measured
     assert now
-    facts = Facts(now, state.previous, state.baseline, state.iterations, state.kept, round_.changes)
+    before = state.compared_with
+    baseline = before if state.head == state.setup.start else state.baseline
+    facts = Facts(now, before, baseline, state.iterations, state.kept, round_.changes)
     definition = replace(loop.definition, judge=_REPAIR) if state.repairing else loop.definition
-    ask = partial(opinion, loop, state.head, state.previous, now)
+    ask = partial(opinion, loop, state.head, before, now)
     judgment = judge(definition, facts, loop.trees.patch(state.head, state.draft), ask)
     round_.verdict, round_.reason = judgment.verdict, judgment.reason
     round_.provisional = judgment.provisional
@@ -111,7 +90,8 @@ def shown_diff(loop: Loop, since: str) -> str:
 def _confirmation(loop: Loop) -> Question:
     state, round_ = loop.state, loop.state.round
     assert round_.measured
-    lines = [shown_diff(loop, state.head), "", describe(round_.measured, state.previous)]
+    lines = [shown_diff(loop, state.head), "", describe(round_.measured, state.compared_with)]
+    lines += filter(None, [round_.noise])
     if round_.provisional:
         lines += [f"To {verdict}: {rule.text}" for verdict, rule in loop.definition.judge.items()]
     lines.append(f"Round {state.iterations}: {round_.reason}. What should happen to this change?")

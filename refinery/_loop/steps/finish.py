@@ -4,7 +4,7 @@ from gastown._core.system.files import write_atomically
 from gastown._core.system.git import git
 from gastown.api._areas.loops import PROGRESS
 from refinery._gates.results import GateStatus
-from refinery._loop.lessons import derived_lesson, write_summary
+from refinery._loop.lessons import write_summary
 from refinery._loop.loop import Loop
 from refinery._loop.milestones import ticked
 from refinery._loop.state import Question, Step
@@ -78,7 +78,7 @@ def record(loop: Loop) -> Step:
     if state.kept:
         _tick_progress(loop)
         write_summary(loop.store, state, loop.definition, loop.trees)
-        state.lessons = state.lessons or derived_lesson(state)
+        state.lessons = state.lessons or state.overcome[:1]
     else:
         state.lessons = []
     state.result = state.ending

@@ -5,6 +5,7 @@ import re
 from gastown._core.console.text import one_line
 from refinery._loop.definition.scope import named_files
 from refinery._loop.escalation import PERSON, Trigger, Trouble, escalation
+from refinery._loop.lessons import says_something
 from refinery._loop.loop import Loop, listed
 from refinery._loop.state import Question, Round, Step
 from refinery._loop.workers.parallel import work_in_parallel
@@ -116,12 +117,14 @@ def _edit(loop: Loop, role: str, **more: str) -> tuple[Reply, str]:
 
 def _read_report(loop: Loop, reply: Reply, kind: str = "report") -> None:
     if reply.status is Status.DONE_WITH_CONCERNS:
-        loop.tell("concerns", "The worker has concerns:", reply.text[-3000:] or "(none named)")
+        loop.tell_once("concerns", "The worker has concerns:", reply.text[-3000:] or "(none named)")
     if reply.text:
         loop.note(kind, reply.text[-2000:])
     for conflict in reply.tagged("CONFLICT")[:3]:
         _conflict(loop, f"the worker sees a conflict: {one_line(conflict, 300)}")
-    lessons = [one_line(lesson, 300) for lesson in reply.tagged("LESSON")[:3]]
+    lessons = [
+        one_line(lesson, 300) for lesson in reply.tagged("LESSON") if says_something(lesson)
+    ][:3]
     loop.state.lessons = list(dict.fromkeys([*loop.state.lessons, *lessons]))
 
 

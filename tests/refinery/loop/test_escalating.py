@@ -127,3 +127,25 @@ def test_parts_never_share_a_file():
     ]
     assert [part.files for part in split_work([], files)] == [["a"], ["b"], ["c", "d"]]
     assert settle([Part(["a"]), Part(["b"])], [["b", "new"], ["b"]]) == ([["new"], ["b"]], ["b"])
+
+
+def test_one_cause_is_escalated_and_printed_once(project):
+    project.run({n: f"{ms(100 - 20 * n)}; touch stray" for n in (1, 2, 3)})
+    assert (project.counts, project.escalated) == ((3, 0, 0), [("L1", "conflict")])
+    assert (project.said.count("stray"), project.said.count("resolved")) == (1, 1)
+
+
+def test_a_cause_that_climbs_is_not_spelled_out_at_each_level(project):
+    project.run({"*:[1-3]": "echo no disk >&2; exit 3", "part:4": ms(40)})
+    assert [level for level, _ in project.escalated] == ["L1", "L2", "L3"]
+    assert all(line.startswith("Round") for line in project.said.splitlines() if "no disk" in line)
+    assert project.said.count("resolved") == 1
+    assert gt("loop", "status", cwd=project.path).out.count("no disk") == 2  # And looking back.
+
+
+def test_only_a_trouble_that_tells_of_the_project_becomes_a_lesson(project):
+    project.run({"worker:[12]": ms(200), 3: f"{ms(40)}; echo 'LESSON: None.'"})
+    assert (project.escalated, project.result["lessons"]) == ([("L2", "repeated error")], [])
+    steps = {1: "echo turbo > src/parser.py", 2: f"git checkout -q HEAD src; {ms(40)}"}
+    project.run(steps, run="grep -qx pass src/parser.py || sh src/parser.py && sh bench.sh")
+    assert "turbo" in project.result["lessons"][0]

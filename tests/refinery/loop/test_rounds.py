@@ -207,3 +207,13 @@ def test_source_code_does_not_mean_the_tests_that_measure_it(tmp):
     project = Project(tmp, TESTED)
     project.run({1: "echo weaker > tests/b; echo a b c > src/passing"}, **BY_TESTS)
     assert (project.changed, project.escalated) == (["src/passing"], [("L1", "conflict")])
+
+
+@pytest.mark.slow
+def test_rules_that_join_sentences_about_tests_ask_nobody(tmp):
+    project = Project(tmp, TESTED)
+    done = "All tests pass + self-review done"
+    rules = {"judge": {"keep": done, "refine": "New tests pass, some existing fail"}, "exit": done}
+    steps = {1: "echo b c > src/passing", 2: "echo a >> src/passing"}
+    assert project.run(steps, **BY_TESTS | rules)["result"] == "exit_met"
+    assert "Round 1: refine: `New tests pass, some existing fail` holds" in project.said

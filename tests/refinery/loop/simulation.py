@@ -1,0 +1,72 @@
+"""Rounds of a loop whose metric is drawn from seeded noise. Run it for the manual's figures:
+
+python -m tests.refinery.loop.simulation
+"""
+
+import random
+from dataclasses import dataclass
+from statistics import mean
+
+from refinery._loop.definition.parse import parse_definition
+from refinery._loop.definition.rules import Facts
+from refinery._loop.judge import judge
+from refinery._loop.measure.metrics import Measurement
+from refinery._loop.measure.noise import compare, measure_baseline, without_noise
+
+DEFINITION = parse_definition(
+    "modify: a\nrun: x\nevaluate: {metrics: [{name: ms, pattern: x}]}", "loop.yaml"
+)
+NOISES = {
+    "normal, with a standard deviation of 5%": lambda dice, n: dice.gauss(1, 0.05),
+    "the same, and one run in ten takes twice as long": (
+        lambda dice, n: dice.gauss(1, 0.05) * (2 if dice.random() < 0.1 else 1)
+    ),
+    "the same, and each run is 0.5% quicker than the last": (
+        lambda dice, n: dice.gauss(1, 0.05) * 0.995**n
+    ),
+}
+
+
+@dataclass
+class Figures:
+    kept: float
+    """The share of the rounds."""
+    runs: float
+    """For each round, of both versions together."""
+
+
+def simulate(noise, gain, rounds, seed=1):
+    dice = random.Random(seed)
+    outcomes = [_one_round(noise, gain, dice) for _ in range(rounds)]
+    return Figures(*map(mean, zip(*outcomes, strict=True)))
+
+
+def _one_round(noise, gain, dice):
+    """Return whether a new loop keeps its first change, and how many runs that change took."""
+    runs = 0
+
+    def run(true_value=100):
+        nonlocal runs
+        runs += 1
+        return Measurement({"ms": round(true_value * noise(dice, runs), 2)})
+
+    def run_candidate():
+        return run(100 * (1 - gain))
+
+    baseline, noisy = measure_baseline(run(), run, {"ms": None})
+    at_the_start = runs
+    if noisy:
+        found = compare(run, run_candidate, noisy, lambda _: True)
+        before, now = without_noise(found, baseline, noisy)
+    else:
+        before, now = baseline, run_candidate()
+    verdict = judge(DEFINITION, Facts(now, before, before), "", lambda _: None).verdict
+    return verdict == "keep", runs - at_the_start
+
+
+if __name__ == "__main__":
+    for name, noise in NOISES.items():
+        print(name)
+        for gain in (0, 0.05, 0.15):
+            figures = simulate(noise, gain, 2000)
+            print(f"  a gain of {gain:.0%}: {figures.kept:.1%} kept, in {figures.runs:.0f} runs")

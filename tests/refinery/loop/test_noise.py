@@ -1,0 +1,116 @@
+"""A metric that varies from run to run."""
+
+import random
+from itertools import combinations, cycle
+
+import pytest
+
+from refinery._loop.measure.metrics import Measurement
+from refinery._loop.measure.noise import chance_of_gap, compare, measure_baseline, without_noise
+from refinery._loop.measure.test_output import Tally
+from tests.refinery.loop.scripted import ms
+from tests.refinery.loop.simulation import NOISES, simulate
+from tests.support.cli import gt
+from tests.support.repos import git
+
+NORMAL = next(iter(NOISES.values()))
+
+
+def runs_of(*values, name="ms"):
+    series = cycle(values)
+    return lambda: Measurement({name: next(series)})
+
+
+def noisy_run(tmp):
+    """A command that logs the true value, and prints it with 5% of seeded noise."""
+    dice = random.Random(3)
+    (tmp / "noise").write_text("".join(f"{dice.gauss(1000, 50):.0f}\n" for _ in range(400)))
+    factor = f'$(sed -n "$(($(wc -l < {tmp}/runs)))p" {tmp}/noise)'
+    return f'cat src/ms >> {tmp}/runs; echo "took $(($(cat src/ms) * {factor}))e-3 ms"'
+
+
+@pytest.mark.slow
+def test_an_unchanged_program_is_seldom_kept_and_a_true_gain_nearly_always():
+    assert simulate(NORMAL, 0, 500).kept <= 0.02
+    assert simulate(NORMAL, 0.15, 500).kept >= 0.9
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("noise", list(NOISES)[1:])
+def test_neither_slow_runs_nor_a_drift_pass_for_a_gain(noise):
+    assert simulate(NOISES[noise], 0, 300).kept <= 0.02
+
+
+def test_the_chance_is_the_share_of_all_divisions_that_are_as_uneven():
+    pooled = [1, 2, 2, 3, 3, 3, 4, 5, 5]
+
+    def wins(chosen):
+        rest = [value for n, value in enumerate(pooled) if n not in chosen]
+        return sum((pooled[n] > other) - (pooled[n] < other) for n in chosen for other in rest)
+
+    divisions = [wins(each) for each in combinations(range(9), 4)]
+    expected = sum(each <= wins((0, 1, 3, 6)) for each in divisions) / len(divisions)
+    assert chance_of_gap([1, 2, 3, 4], [2, 3, 3, 5, 5]) == pytest.approx(expected)
+    assert chance_of_gap([7] * 6, [7] * 6) == chance_of_gap([], [1]) == 1
+
+
+@pytest.mark.parametrize(
+    ("values", "declared", "runs", "noisy"),
+    [((5,), None, 1, []), ((6, 4), None, 4, ["ms"]), ((5,), True, 4, ["ms"]), ((6,), False, 0, [])],
+)
+def test_how_often_the_baseline_is_repeated(values, declared, runs, noisy):
+    made, run = [], runs_of(*values)
+    usual, found = measure_baseline(
+        Measurement({"ms": 5}), lambda: made.append(run()) or made[-1], {"ms": declared}
+    )
+    assert (usual.values, len(made), found) == ({"ms": 5}, runs, noisy)
+
+
+def test_a_machine_that_has_become_quicker_is_no_gain():
+    found = compare(runs_of(50, 52, 51), runs_of(51, 50, 52), ["ms"], lambda _: True)
+    before, now = without_noise(found, Measurement({"ms": 100}), ["ms"])
+    assert before.values == now.values == {"ms": 100}
+
+
+def test_one_bad_run_of_the_candidate_ends_the_comparison():
+    found = compare(runs_of(100), runs_of(50, 51, -1), ["ms"], lambda run: run.values["ms"] > 0)
+    assert found == Measurement({"ms": -1})
+
+
+def test_a_flaky_test_that_happens_to_pass_is_not_one_more_that_passes():
+    def flaky(*passes):
+        series = cycle(passes)
+        return lambda: Measurement(
+            {"test_pass_rate": (passed := next(series)) / 4}, tests=Tally(passed, 4 - passed)
+        )
+
+    previous, noisy = flaky(2)(), ["test_pass_rate"]
+    found = compare(flaky(2, 3, 2), flaky(3, 3, 2), noisy, lambda _: True)
+    assert without_noise(found, previous, noisy)[1].tests == previous.tests
+
+
+@pytest.mark.slow
+def test_a_changed_comment_is_never_kept_and_a_gain_is_reported_with_its_spread(project, tmp):
+    steps = {n: f"echo '# {n}' > src/parser.py" for n in range(1, 6)} | {6: ms(85)}
+    result = project.run(steps, run=noisy_run(tmp))
+    assert project.counts == (1, 0, 5)
+    assert "ms varies: " in project.said
+    assert project.said.count("within the noise") == 5
+    spread = result["spread"]["ms"]
+    assert spread["low"] < result["metrics"]["ms"][-1] < spread["high"] < 100
+    last_runs = (tmp / "runs").read_text().split()[-2 * spread["runs"] :]
+    assert last_runs[:6] == ["100", "85", "85", "100", "100", "85"]
+    assert f"in {spread['runs']} runs)" in gt("loop", "status", cwd=project.path).out
+    assert "beyond the noise" in git(project.path, "log", "-1", "loop/fast")
+
+
+@pytest.mark.slow
+def test_one_lucky_run_does_not_meet_the_exit(project, tmp):
+    run = f"sh bench.sh; test -f {tmp}/ran || echo took 1 ms; touch {tmp}/ran"
+    result = project.run({1: ms(40)}, run=run)
+    assert (result["result"], result["metrics"]) == ("exit_met", {"ms": [100, 40]})
+
+
+def test_a_steady_metric_costs_one_extra_run(project, tmp):
+    project.run({1: ms(80), 2: ms(40)}, run=f"cat src/ms >> {tmp}/runs; sh bench.sh")
+    assert (tmp / "runs").read_text().split() == ["100", "100", "80", "40"]
