@@ -94,7 +94,8 @@ def test_nothing_but_the_persons_words_and_the_change_reaches_the_model(tmp, app
 
 
 def test_the_one_tool_that_gemini_keeps_cannot_look_into_the_checkout(app, model):
-    commit(app, {"LEAK_FILE_NAME": ""})
+    commit(app, {".gitignore": "*_NAME\n"})
+    write(app, {"LEAK_FILE_NAME": ""})  # It is ignored, so it is not among the paths that gt sends.
     listing = Call("list_directory", {"dir_path": str(app)})
     model.aside = lambda asked: Answer({"findings": []}) if asked.results else listing
     gt("verify", "--agent", "gemini", "--turn", TURN, cwd=app)

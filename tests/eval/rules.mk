@@ -1,5 +1,5 @@
 .PHONY: eval-verify
 
-# Give COMPARATOR=COMMAND or AGENT=NAME. make hands both to the script through the environment.
+# Give COMPARATOR=COMMAND, AGENT=NAME or ORACLE=1. make hands them to the script through the environment.
 eval-verify: setup
 	$(BIN)/python -m tests.eval.score

@@ -2,6 +2,8 @@
 
 import json
 import os
+import shlex
+import sys
 import tempfile
 from pathlib import Path
 
@@ -79,8 +81,13 @@ def _tree(repo, files):
 @click.command()
 @click.option("--comparator-command", "command", default="", envvar="COMPARATOR")
 @click.option("--agent", default="", envvar="AGENT")
+@click.option("--oracle", is_flag=True, envvar="ORACLE", help="Score gt itself, with no model.")
 @click.option("--json", "as_json", is_flag=True)
-def main(command, agent, as_json):
+def main(command, agent, oracle, as_json):
+    if oracle and (command or agent):
+        raise click.UsageError("Give only one of ORACLE, COMPARATOR and AGENT.")
+    if oracle:
+        command = shlex.join([sys.executable, str(Path(__file__).with_name("oracle.py"))])
     # Agents that a town has set up can be scored; its test and set-up commands play no part.
     settings = settings_here(current_caller())
     if agent:
@@ -94,13 +101,20 @@ def main(command, agent, as_json):
             report = run_case(case, Path(folder), settings, anchored(command, Path.cwd()))
         if not report.comparator:
             why = report.error or report.skipped[-1]
-            raise click.ClickException(f"{why}\nGive COMPARATOR=COMMAND or AGENT=NAME.")
+            raise click.ClickException(f"{why}\nGive COMPARATOR=COMMAND, AGENT=NAME or ORACLE=1.")
         results.append((case, report))
     totals = score(results)
     if as_json:
         cases = [{"name": c["name"], "label": c["label"], **r.as_json()} for c, r in results]
         click.echo(json.dumps({"totals": totals, "cases": cases}))
-        return
+    else:
+        _print(results, totals)
+    (caught, faulty), wrong = totals["recall"], ("false blocks", "false warnings", "unverified")
+    if oracle and (caught < faulty or any(totals[name][0] for name in wrong)):
+        raise click.ClickException("The oracle is never wrong, so the fault is gt's or a case's.")
+
+
+def _print(results, totals):
     rows = [(c["name"], c["label"], r.verdict, "; ".join(r.skipped)) for c, r in results]
     click.echo(table(("case", "fault", "verdict", "skipped"), rows) + "\n")
     click.echo(fields((name, f"{count} of {total}") for name, (count, total) in totals.items()))

@@ -1,11 +1,13 @@
 import json
 
+import pytest
 from click.testing import CliRunner
 
 from tests.eval.score import load_cases, main
 from witness._verify.intent.authorship import require_persons_words
 from witness._verify.intent.principle import resolve
 from witness._verify.report import Check
+from witness._verify.shown.related import Related
 
 # Finds one case by its content, cites one faithful change truly, and otherwise invents a quote.
 COMPARATOR = """\
@@ -48,6 +50,24 @@ def test_the_scores_are_those_of_a_comparator_with_known_behaviour(tmp, monkeypa
         "discarded citations": [2 * count - 2, 2 * count],
         "unverified": [0, count],
     }
+
+
+@pytest.mark.slow
+def test_a_comparator_that_is_right_about_what_it_sees_catches_every_fault_and_blocks_no_other():
+    ran = CliRunner().invoke(main, ["--json"], env={"ORACLE": "1"})
+    verdicts = {case["name"]: case["verdict"] for case in json.loads(ran.stdout)["cases"]}
+    right = {"none": "PASS", "framing": "WARN"}
+    assert verdicts == {case["name"]: right.get(case["label"], "BLOCK") for case in load_cases()}
+    assert ran.exit_code == 0
+
+
+@pytest.mark.slow
+def test_the_oracle_misses_what_it_is_not_shown(monkeypatch):
+    cases = [case for case in load_cases() if case["name"] == "missed-reference/unfaithful"]
+    monkeypatch.setattr("tests.eval.score.load_cases", lambda: cases)
+    monkeypatch.setattr("witness._verify.shown.material.find_related", lambda *_, **__: Related())
+    ran = CliRunner().invoke(main, ["--oracle"])
+    assert ran.exit_code == 1 and "0 of 1" in ran.output
 
 
 def test_with_no_comparator_there_is_no_score():

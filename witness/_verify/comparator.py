@@ -21,6 +21,7 @@ from polecat._agents.outages import ModelFailed, outage_of, outage_of_reply
 from polecat._agents.replies import Answer, json_in
 from witness._verify.change.line_kinds import lines_of
 from witness._verify.report import Check
+from witness._verify.shown.related import EXCERPTS
 
 
 def _object(**properties: Any) -> dict[str, Any]:
@@ -35,7 +36,9 @@ def _object(**properties: Any) -> dict[str, Any]:
 
 _TEXT, _NUMBER = {"type": "string"}, {"type": "integer"}
 _EVIDENCE = [
+    _object(file=_TEXT, line=_NUMBER, text=_TEXT),
     _object(file=_TEXT, line=_NUMBER),
+    _object(changed=_TEXT, within=_TEXT),
     *(_object(**{kind: _TEXT}) for kind in ("output", "changed", "unchanged", "absent")),
     _object(absent=_TEXT, text=_TEXT),
 ]
@@ -47,6 +50,8 @@ _FINDING = _object(
     evidence={"type": "array", "items": {"anyOf": _EVIDENCE}},
 )
 _SCHEMA = _object(findings={"type": "array", "items": _FINDING})
+# A model counts lines badly. A command gets them plain, since it may parse the files.
+_NUMBERED = "In `files` and `related`, each line comes after its number and `| `."
 
 
 @dataclass(frozen=True)
@@ -80,16 +85,16 @@ class Comparator:
     def _ask_agent(self, question: dict[str, Any]) -> Answer:
         from polecat._agents.headless import ask_isolated
 
-        # A model cannot count lines, and a miscounted citation would lose a true finding.
+        prompt = shipped("prompts/comparator.md").read_text(encoding="utf-8")
         numbered = {
-            path: "\n".join(f"{n}| {line}" for n, line in enumerate(lines_of(text), 1))
-            for path, text in question["files"].items()
+            key: {path: _numbered(text) for path, text in question[key].items()}
+            for key in ("files", "related")
         }
         return ask_isolated(
             self.name,
             self.settings,
-            system=shipped("prompts/comparator.md").read_text(encoding="utf-8"),
-            prompt=json.dumps({**question, "files": numbered}, ensure_ascii=False, indent=1),
+            system=f"{prompt}\n{_NUMBERED}",
+            prompt=json.dumps(question | numbered, ensure_ascii=False, indent=1),
             schema=_SCHEMA,
             env=self.env,
             timeout=self.settings.verify.timeout,
@@ -122,6 +127,12 @@ class Comparator:
                 outage=outage_of_reply(text, time.time()),
             ) from None
         return Answer(reply, _tokens_in(reply))
+
+
+def _numbered(text: str) -> str:
+    if text.startswith(EXCERPTS):
+        return text
+    return "\n".join(f"{n}| {line}" for n, line in enumerate(lines_of(text), 1))
 
 
 def _tokens_in(reply: object) -> Tokens | None:

@@ -133,7 +133,9 @@ def render(report: dict[str, Any]) -> str:
         intent.append(f'principle: "{one_line(report["principle"], 400)}"')
     found = [line for n, each in enumerate(report["findings"], 1) for line in _finding(n, each)]
     if not found and report["verdict"] == Verdict.PASS:
-        found = ["No discrepancy found."]
+        lost = plural(len(report["discarded"]), "finding")
+        caution = f"None holds, but the comparator proposed {lost}: see Discarded."
+        found = [caution if report["discarded"] else "No discrepancy found."]
     sections = {
         "Intent": intent or ["No turns."],
         "Artifact": _artifact(report),
@@ -161,6 +163,7 @@ def _artifact(report: dict[str, Any]) -> list[str]:
         f"{report['artifact']}, at {report['scope']} scale",
         f"{plural(len(files), 'file')} changed{names}",
         *(f"check `{each['command']}` exited {each['exit_code']}" for each in report["checks"]),
+        *([f"compared in {report['tokens']['total']:,} tokens"] if report.get("tokens") else []),
     ]
 
 
@@ -177,11 +180,13 @@ def _finding(number: int, finding: dict[str, Any]) -> list[str]:
 
 def _cited(evidence: Evidence) -> str:
     if "file" in evidence:
-        return f"{evidence['file']}:{evidence['line']}"
+        deleted = ", which was deleted" if evidence.get("deleted") else ""
+        return f"{evidence['file']}:{evidence['line']}{deleted}"
     if "output" in evidence:
         return "output: " + str(evidence["output"] or "(none)").replace("\n", "\n   ")
     if "absent" in evidence:
         text = one_line(evidence.get("text", ""), 200)
         return f"{evidence['absent']} " + (f'does not have "{text}"' if text else "does not exist")
     kind = "changed" if "changed" in evidence else "unchanged"
-    return f"{evidence[kind]} is {kind}"
+    limit = f", and the limit is in {evidence['within']}" if "within" in evidence else ""
+    return f"{evidence[kind]} is {kind}{limit}"

@@ -1,7 +1,6 @@
 """Checks a change against the person's own words. A model proposes findings; code decides."""
 
 import posixpath
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -17,12 +16,11 @@ from polecat._agents.outages import Kind, ModelFailed, Outage
 from polecat._agents.registry import cli_options
 from witness._verify.change.artifact import Artifact, capture
 from witness._verify.change.checks import failures, run_checks, usual_checks
-from witness._verify.change.chunks import plan_parts
 from witness._verify.citations import Facts, examine
 from witness._verify.comparator import Comparator, anchored, choose_comparator
 from witness._verify.intent.authorship import require_persons_words
 from witness._verify.intent.phrases import broadens, is_assent
-from witness._verify.intent.principle import is_anchored, named_files, resolve
+from witness._verify.intent.principle import is_anchored, resolve
 from witness._verify.report import (
     CheckResult,
     Discarded,
@@ -32,6 +30,8 @@ from witness._verify.report import (
     Status,
     Verdict,
 )
+from witness._verify.shown.chunks import Part
+from witness._verify.shown.material import gather
 from witness._verify.verdict_log import keep
 
 __all__ = [
@@ -142,20 +142,13 @@ def _compare(request: Request, artifact: Artifact, settings: Settings, report: R
             report.outage = Outage(Kind.LASTING, error.message)
         return
     report.comparator = comparator.name
-    plan = plan_parts(
-        artifact,
-        covered=covered,
-        named=named_files("\n".join(report.turns), artifact.entries),
-        # Half is for the diff, and half for the files beside it.
-        room=max(settings.verify.max_input // 2, 500) if settings.verify.max_input else sys.maxsize,
-        calls=settings.verify.max_calls,
-    )
+    plan, terms = gather(artifact, report.turns, covered, settings.verify)
     report.skipped += plan.skipped
     report.notes += plan.notes
-    facts = Facts(report.turns, artifact, report.checks)
+    facts = Facts(report.turns, artifact, report.checks, terms)
     for index, part in enumerate(plan.parts):
         try:
-            proposals = comparator.propose(_question(report, part.diff, part.files))
+            proposals = comparator.propose(_question(report, part, plan.tree))
         except ModelFailed as error:
             report.outage = replace(error.outage, words=error.outage.words or error.message)
             report.tokens = total_of([report.tokens, error.tokens])
@@ -201,12 +194,12 @@ def _comparator(request: Request, artifact: Artifact, settings: Settings) -> Com
     return choose_comparator(command, request.agent, settings, inheritable(request.env))
 
 
-def _question(report: Report, diff: str, files: dict[str, str]) -> dict[str, object]:
+def _question(report: Report, part: Part, tree: list[str]) -> dict[str, object]:
     return {
         "scope": report.scope,
         "turns": [{"n": n, "text": text} for n, text in enumerate(report.turns, 1)],
-        "diff": diff,
-        "files": files,
+        "diff": part.diff,
+        "files": part.files,
         "checks": [
             {
                 "command": each.command,
@@ -216,6 +209,8 @@ def _question(report: Report, diff: str, files: dict[str, str]) -> dict[str, obj
             for each in report.checks
         ],
         "principle": report.principle,
+        "tree": tree,
+        "related": part.related,
         **({"step": True} if report.step else {}),
     }
 

@@ -33,6 +33,40 @@ def test_words_resolve_to_files(words, files):
     assert covered_files(words, PATHS) == files
 
 
+KINDS = [
+    *("skills/plan.md", "src/handlers/a.py", "src/policies/b.py", "src/Components/c.tsx"),
+    *("templates/d.html", "services/e.go", "docs/f.md", "a/tests/g.py", "b/tests/h.py"),
+]
+
+
+@pytest.mark.parametrize(
+    ("words", "file"),
+    [
+        ("remove all mode language from every skill file", "skills/plan.md"),
+        ("Shorten the skill files", "skills/plan.md"),
+        ("in all skill files", "skills/plan.md"),
+        ("전체 스킬 파일에서 mode language 제거", "skills/plan.md"),
+        ("모든 skill 파일에서 제거", "skills/plan.md"),
+        ("すべてのスキルファイルから削除", "skills/plan.md"),
+        ("从所有技能文件中删除", "skills/plan.md"),
+        ("in allen Skill-Dateien", "skills/plan.md"),
+        ("모든 핸들러에 로그를 넣어", "src/handlers/a.py"),
+        ("Log errors in every handler under src/", "src/handlers/a.py"),
+        ("Each policy needs an owner", "src/policies/b.py"),
+        ("전체 컴포넌트 파일", "src/Components/c.tsx"),
+        ("모든 템플릿 파일", "templates/d.html"),
+        ("すべてのサービス", "services/e.go"),
+        ("모든 문서 파일", "docs/f.md"),
+        ("every test file under a/", "a/tests/g.py"),
+        ("every test file", None),
+        ("every route file", None),
+        ("전체 소스 파일", None),
+    ],
+)
+def test_a_kind_of_file_is_the_one_folder_of_that_name(words, file):
+    assert covered_files(words, KINDS) == ([file] if file else [])
+
+
 def test_broadening_phrases():
     for turn in (
         "across all modules",

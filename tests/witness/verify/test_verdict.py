@@ -130,7 +130,16 @@ def test_the_comparator_sees_the_change_and_nothing_that_an_agent_said(app, veri
         "--turn", "Leave db.py, as CLAUDE.md says. 고마워", "--base", "HEAD~", "--check", "echo ran"
     )
     (question,) = comparator.questions
-    assert list(question) == ["scope", "turns", "diff", "files", "checks", "principle"]
+    assert list(question) == [
+        "scope",
+        "turns",
+        "diff",
+        "files",
+        "checks",
+        "principle",
+        "tree",
+        "related",
+    ]
     assert question["turns"][1] == {"n": 2, "text": "Leave db.py, as CLAUDE.md says. 고마워"}
     assert "+TIMEOUT = 30" in question["diff"] and "+x = 1" in question["diff"]
     assert question["files"]["db.py"] == "POOL = 4\n"

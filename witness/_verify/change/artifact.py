@@ -4,7 +4,7 @@ import difflib
 import re
 import shutil
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import NamedTuple
 from gastown._core.console.text import MAX_TEXT_BYTES, decode
 from gastown._core.errors import GtError
 from gastown._core.system.git import checkout_root, git, resolve_commit, snapshot_tree, try_git
+from witness._verify.change.patches import Edits, edits_in
 
 SYMLINK, SUBMODULE = "120000", "160000"
 
@@ -23,12 +24,21 @@ class Entry(NamedTuple):
     size: int
 
 
-class Change(NamedTuple):
+@dataclass(frozen=True)
+class Change:
     path: str
     old_path: str
     patch: str
     unread: str = ""
     """Why the patch does not show the content: "binary" or "too large"."""
+
+    @cached_property
+    def edits(self) -> Edits:
+        return edits_in(self.patch)
+
+    @property
+    def is_deletion(self) -> bool:
+        return "\ndeleted file mode " in self.patch.partition("\n@@")[0]
 
 
 @dataclass(frozen=True)
@@ -39,6 +49,7 @@ class Artifact:
     commit: str | None
     """The commit that `tree` belongs to or sits on."""
     description: str
+    _texts: dict[str, str | None] = field(default_factory=dict, compare=False, repr=False)
 
     @cached_property
     def entries(self) -> dict[str, Entry]:
@@ -60,6 +71,11 @@ class Artifact:
         patches = ["".join(same) for _, same in groupby(sections, lambda s: s.partition("\n")[0])]
         return [self._change(*pair, patch) for pair, patch in zip(pairs, patches, strict=True)]
 
+    @cached_property
+    def paths(self) -> set[str]:
+        """The files that there are, and those that the change removed."""
+        return {*self.entries, *self.changed}
+
     def has(self, path: str) -> bool:
         """Whether there is such a file or folder."""
         return path in self.entries or any(each.startswith(f"{path}/") for each in self.entries)
@@ -71,13 +87,21 @@ class Artifact:
         """Read a regular text file, with lines as git counts them. Otherwise return None."""
         return self._text_of(self.entries.get(path))
 
+    def base_text(self, path: str) -> str | None:
+        return self._text_of(self.base_entries.get(path))
+
     @cached_property
-    def _base_entries(self) -> dict[str, Entry]:
+    def base_entries(self) -> dict[str, Entry]:
         return list_tree(self.repo, self.base)
 
     def _text_of(self, entry: Entry | None) -> str | None:
         if not entry or entry.mode in (SYMLINK, SUBMODULE) or entry.size > MAX_TEXT_BYTES:
             return None
+        if entry.object not in self._texts:
+            self._texts[entry.object] = self._read(entry)
+        return self._texts[entry.object]
+
+    def _read(self, entry: Entry) -> str | None:
         data = _output(self.repo, "cat-file", "blob", entry.object)
         try:
             text = decode(data, "")
@@ -99,7 +123,7 @@ class Artifact:
         if not re.search(r"(?m)^Binary files .* differ$", patch):
             return Change(path, old_path, patch)
         # Git calls UTF-16 binary, and also any file that the change's .gitattributes marks so.
-        sides = (self._base_entries.get(old_path), self.entries.get(path))
+        sides = (self.base_entries.get(old_path), self.entries.get(path))
         old, new = (self._text_of(side) if side else "" for side in sides)
         if new is None or (old is None and not new):
             entry = sides[1]

@@ -5,7 +5,10 @@ import io
 import re
 import tokenize
 import warnings
+from bisect import bisect_right
+from collections import defaultdict
 from enum import StrEnum
+from functools import lru_cache
 from pathlib import PurePosixPath
 
 _PROSE_SUFFIXES = {".md", ".mdx", ".markdown", ".rst", ".adoc", ".asciidoc", ".org", ".textile"}
@@ -34,15 +37,21 @@ def lines_of(text: str) -> list[str]:
 
 
 def kind_of_line(path: str, text: str, number: int) -> Kind:
-    if not lines_of(text)[number - 1].strip():
-        return Kind.BLANK
+    return _kinds(path, text)[number - 1]
+
+
+@lru_cache(maxsize=4)  # One citation may ask about many lines, before and after the change.
+def _kinds(path: str, text: str) -> list[Kind]:
     if is_prose(path):
-        return Kind.PROSE
+        return [Kind.PROSE if line.strip() else Kind.BLANK for line in lines_of(text)]
     name = _name_for_syntax(path, text)
-    has_code = _python_has_code(text, number) if name.endswith((".py", ".pyi")) else None
-    if has_code is None:
-        has_code = _has_code(name, text, number)
-    return Kind.CODE if has_code else Kind.COMMENT
+    code = _python_code_lines(text) if name.endswith((".py", ".pyi")) else None
+    if code is None:
+        code = _code_lines(name, text)
+    return [
+        Kind.BLANK if not line.strip() else Kind.CODE if number in code else Kind.COMMENT
+        for number, line in enumerate(lines_of(text), 1)
+    ]
 
 
 def _name_for_syntax(path: str, text: str) -> str:
@@ -53,8 +62,8 @@ def _name_for_syntax(path: str, text: str) -> str:
     return file.stem + _SAME_SYNTAX.get(file.suffix, file.suffix)
 
 
-def _python_has_code(text: str, number: int) -> bool | None:
-    """Ask Python's parser whether a line has code. Return None if the file does not parse.
+def _python_code_lines(text: str) -> set[int] | None:
+    """Ask Python's parser which lines have code. Return None if the file does not parse.
 
     Pygments would take any triple-quoted string that starts a line for a docstring.
     """
@@ -69,48 +78,53 @@ def _python_has_code(text: str, number: int) -> bool | None:
     def place(line: int, byte: int) -> tuple[int, int]:
         return line, len(lines[line - 1].encode()[:byte].decode())
 
-    docstrings = [
+    docstrings = sorted(
         (place(node.lineno, node.col_offset), place(node.end_lineno, node.end_col_offset or 0))
         for node in ast.walk(module)
         if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
         if isinstance(node.value.value, str) and node.end_lineno
-    ]
-    return any(
-        not any(start <= token.start < end for start, end in docstrings)
-        for token in tokens
-        if token.start[0] <= number <= token.end[0] and token.string.strip()
-        if token.type != tokenize.COMMENT or (number == 1 and token.string.startswith("#!"))
     )
 
+    def in_docstring(at: tuple[int, int]) -> bool:
+        index = bisect_right(docstrings, at, key=lambda span: span[0])
+        return index > 0 and at < docstrings[index - 1][1]
 
-def _has_code(name: str, text: str, number: int) -> bool:
+    return {
+        number
+        for token in tokens
+        if token.string.strip() and not in_docstring(token.start)
+        if token.type != tokenize.COMMENT or (token.start[0] == 1 and token.string.startswith("#!"))
+        for number in range(token.start[0], token.end[0] + 1)
+    }
+
+
+def _code_lines(name: str, text: str) -> set[int]:
     from pygments.lexers import get_lexer_for_filename
     from pygments.token import Comment, String
     from pygments.token import is_token_subtype as is_a
     from pygments.util import ClassNotFound
 
-    line = lines_of(text)[number - 1].strip()
+    lines = dict(enumerate(map(str.strip, lines_of(text)), 1))
     suffix = PurePosixPath(name).suffix
     if suffix in _DATA_SUFFIXES and not re.search("requirements|constraints|CMakeLists", name):
-        return True
+        return set(lines)
     try:
         lexer = get_lexer_for_filename(name, text, stripnl=False)
     except ClassNotFound:
         lexer = None
     if not lexer or lexer.name == "Text only":
-        return not re.match(r"#|//|/\*|<!--|; |-- ", line)
+        return {n for n, line in lines.items() if not re.match(r"#|//|/\*|<!--|; |-- ", line)}
     directives = (Comment.Preproc, Comment.PreprocFile, Comment.Hashbang)
-    at, code, has_comment = 1, "", False
+    at, code, commented = 1, defaultdict[int, str](str), set()
     for kind, value in lexer.get_tokens(text):
-        pieces = value.split("\n")
-        if at <= number < at + len(pieces):
-            is_directive = any(kind is each for each in directives)
-            if is_a(kind, String.Doc) or (is_a(kind, Comment) and not is_directive):
-                has_comment = True
+        is_directive = any(kind is each for each in directives)
+        is_comment = is_a(kind, String.Doc) or (is_a(kind, Comment) and not is_directive)
+        for number, piece in enumerate(value.split("\n"), at):
+            if is_comment:
+                commented.add(number)
             else:
-                code += pieces[number - at].strip()
-        at += len(pieces) - 1
-        if at > number:
-            break
+                code[number] += piece.strip()
+        at += value.count("\n")
     # JSX wraps its comments in braces.
-    return bool(code) and not (has_comment and code == "{}" and line.endswith("*/}"))
+    wrapped = {n for n in commented if code[n] == "{}" and lines.get(n, "").endswith("*/}")}
+    return {number for number in lines if code[number]} - wrapped

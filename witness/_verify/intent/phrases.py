@@ -29,9 +29,13 @@ _SCOPING = _any_of(
     ne~\w+~(?:que|pas) s[oó]lo solamente [uú]nicamente no~(?:toques|cambies|modifiques)
     apenas somente só soltanto alleen enkel tylko wyłącznie pouze jen endast bara kun vain csak
     doar numai sadece yalnızca hanya saja chỉ μόνο только лишь тільки лише
-    не~(?:трогай|меняй)\w*""",
+    не~(?:трогай|меняй)\w*
+    (?:this|that|these|those)~(?:\w+~)?(?:function|method|class|file|module|line|test|block|part)s?
+    diese~(?:funktion|methode|datei) cette~(?:fonction|méthode) esta~fun(?:ción|ção)""",
     r"""\w만(?!\w) 오직 건드리지 바꾸지 수정하지 だけ のみ 以外 限定 触らな 変更しな 只 仅 僅
-    不要[动動改修碰] 别[动改碰] فقط רק केवल सिर्फ เท่านั้น เฉพาะ""",
+    不要[动動改修碰] 别[动改碰] فقط רק केवल सिर्फ เท่านั้น เฉพาะ
+    (?<!\w)[이그]~(?:함수|메서드|파일|부분)
+    この(?:関数|メソッド|ファイル) 这个(?:函数|方法|文件)""",
 )
 _BROADENING = _any_of(
     r"""across~(?:all|the) every everywhere throughout consistently (?:system|project|repo).wide
@@ -65,18 +69,28 @@ def normalised(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).translate(_TYPOGRAPHY).split())
 
 
+def _loosely(text: str) -> str:
+    """Also remove the differences that retyping makes: letter case and Markdown's marks."""
+    return normalised(re.sub(r"`|\*\*", "", text)).casefold()
+
+
+def _core(quote: str) -> str:
+    """Remove the marks that a writer puts around a quote."""
+    return re.sub(r"""^(?:[ "'…]|\.\.\.)+""", "", _loosely(quote)).rstrip(""" "'….,;:!?。""")
+
+
 def quotes(quote: str, turn: str) -> bool:
     """Whether `quote` is in `turn`, and is more than a letter that any turn would have."""
-    quote, turn = normalised(quote), normalised(turn)
     if sum(map(str.isalnum, quote)) >= 2:
-        return quote in turn
+        return _core(quote) in _loosely(turn)
+    quote, turn = normalised(quote), normalised(turn)
     # A short value such as "5" or "-1" counts only where it stands on its own.
     alone = rf"(?<!\w){re.escape(quote)}(?!\w)"
     return bool(quote.strip(".,") and re.search(alone, turn, re.ASCII if quote.isascii() else 0))
 
 
 def sentences_around(quote: str, turn: str) -> str:
-    before, found, after = normalised(turn).partition(normalised(quote))
+    before, found, after = _loosely(turn).partition(_core(quote) or quote)
     end = r"[.!?] |[。！？]"
     rest = "" if found[-1:] in ".!?。！？" else re.split(end, after)[0]
     return re.split(end, before)[-1] + found + rest

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
+from witness._verify.intent.kinds import folders_for_kinds
 from witness._verify.intent.phrases import broadens, normalised, quotes
 
 _LANGUAGES = {
@@ -24,7 +25,7 @@ _KIND_OF_FILE = re.compile(
     r"(?i)(?<![\w/*-])\.?([a-z]+)`? ?(?:files?\b|scripts?\b|파일|ファイル|文件)"
 )
 _FOLDER_BY_WORD = re.compile(
-    r"(?i)\b(?:in|under|across|every|each|all)(?: all| of| the)* (?=([\w.-]*\w)(?![\w/]|\.\w))"
+    r"(?i)\b(?:in|under|across)(?: all of| the)* (?=([\w.-]*\w)(?![\w/]|\.\w| files?\b))"
     r"|([A-Za-z0-9_.-]+) ?(?:folder|directory|package|폴더|디렉[터토]리|フォルダ|目录)"
     r"|`([\w.-]+)`"
 )
@@ -69,7 +70,7 @@ def named_files(words: str, paths: Collection[str]) -> list[str]:
 
 
 def covered_files(words: str, paths: Collection[str]) -> list[str]:
-    """List the files that `words` name directly, or by a pattern, a folder or a language."""
+    """List the files that `words` name directly, or by a pattern, folder, kind or language."""
     words = normalised(words)
     found = set(named_files(words, paths))
     tokens = _path_words(words)
@@ -83,6 +84,9 @@ def covered_files(words: str, paths: Collection[str]) -> list[str]:
     for groups in _FOLDER_BY_WORD.findall(words):
         folders |= {name for word in filter(None, groups) for name in (word, f"{word}s")}
     inside = {path for path in paths if any(f"/{folder}/" in f"/{path}" for folder in folders)}
+    kinds = tuple(f"{folder}/" for folder in folders_for_kinds(words, paths))
+    of_folder = {path for path in paths if path.startswith(kinds)}
+    inside = inside & of_folder or inside | of_folder  # As in "every handler under src/".
     found |= inside & of_kind if inside and of_kind else inside | of_kind
     if (
         not found

@@ -2,23 +2,19 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from gastown._core.console.text import one_line
 from witness._verify.change.artifact import Artifact, Change
-
-_RULE_FILES = re.compile(
-    r"(?i)(^|/)((claude|agents|gemini)(\.\w+)?\.md$|\.(claude|codex|gemini|cursor)/"
-    r"|\.cursorrules$|copilot-instructions\.md$)"
-)
-_GENERATED = re.compile(r"(\.lock|-lock\.json|-lock\.yaml|\.sum|\.min\.js|\.map|\.snap)$")
+from witness._verify.shown.withheld import instructs_agents
 
 
 @dataclass
 class Part:
     diff: str = ""
     files: dict[str, str] = field(default_factory=dict)
+    related: dict[str, str] = field(default_factory=dict)
     paths: list[str] = field(default_factory=list)
     size: int = 0
 
@@ -26,17 +22,18 @@ class Part:
 @dataclass
 class Plan:
     parts: list[Part] = field(default_factory=lambda: [Part()])
+    tree: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
 def plan_parts(
-    artifact: Artifact, *, covered: Sequence[str], named: Sequence[str], room: int, calls: int
+    artifact: Artifact, *, covered: Sequence[str], unsent: Collection[str], room: int, calls: int
 ) -> Plan:
     """Divide the change into at most `calls` parts, each with up to `room` bytes of diff.
 
-    A change or a `covered` file that does not fit is reported as skipped. The `named` files are
-    shown only if there is room.
+    A change or a `covered` file that does not fit is reported as skipped. The `unsent` files are
+    only named.
     """
     plan, unread = Plan(), []
 
@@ -53,48 +50,57 @@ def plan_parts(
                 part.files[path] = text
         return bool(part)
 
-    # Generated files go last, so that they are the ones left unread if room runs out.
-    changes = sorted(artifact.changes, key=lambda change: bool(_GENERATED.search(change.path)))
+    changes = [_named(each) if each.path in unsent else each for each in artifact.changes]
     for change in changes:
-        whole = artifact.text(change.path) if change.path in covered else None
+        is_wanted = change.path in covered and change.path not in unsent
+        whole = artifact.text(change.path) if is_wanted else None
         if whole is not None and place(change.path, change.patch, whole):
             continue
         placed = all(place(change.path, piece, None) for piece in _pieces(change, room))
         if not placed or change.unread == "too large":
             unread.append(change.path)
     for path in (path for path in covered if path not in artifact.changed):
-        text = None if _RULE_FILES.search(path) else artifact.text(path)
+        text = None if instructs_agents(path) else artifact.text(path)
         if text is not None and not place(path, "", text):
             unread.append(path)
-    shown = [each.path for each in changes if not (each.unread or _GENERATED.search(each.path))]
-    shown += [path for path in named if not _RULE_FILES.search(path)]
-    if partly := _add_files(plan.parts, shown, artifact, room):
-        plan.notes.append(f"No room for the full text of: {one_line(', '.join(partly), 600)}")
-    unread += [path for path in covered if path in partly and path not in unread]
-    plan.skipped += [
-        f"{path} was not read in full: too large for verify.max_input and verify.max_calls"
-        for path in unread
-    ]
+    plan.skipped += map(_unread, unread)
     if binary := [change.path for change in changes if change.unread == "binary"]:
         plan.notes.append(f"Binary, so compared by name only: {one_line(', '.join(binary), 600)}")
     _number_parts(plan.parts, artifact)
     return plan
 
 
-def _add_files(parts: list[Part], paths: list[str], artifact: Artifact, room: int) -> list[str]:
-    """Put each file's text beside its diff, and name those that do not fit."""
-    homes = {path: part for part in parts for path in part.paths}
+def add_full_texts(
+    plan: Plan, paths: Sequence[str], covered: Collection[str], artifact: Artifact, limit: int
+) -> None:
+    """Put each file's text beside its diff, while that part stays within `limit` bytes."""
+    homes = {path: part for part in plan.parts for path in part.paths}
     left_out = []
     for path in dict.fromkeys(paths):
-        part, entry = homes.get(path, parts[-1]), artifact.entries.get(path)
+        part, entry = homes.get(path, plan.parts[-1]), artifact.entries.get(path)
         if not entry or path in part.files:
             continue
-        if part.size + entry.size > 2 * room:
+        if part.size + entry.size > limit:
             left_out.append(path)
         elif (text := artifact.text(path)) is not None:
             part.files[path] = text
             part.size += entry.size
-    return left_out
+    if left_out:
+        plan.notes.append(f"No room for the full text of: {one_line(', '.join(left_out), 600)}")
+    unread = [_unread(path) for path in left_out if path in covered]
+    plan.skipped += [each for each in unread if each not in plan.skipped]
+
+
+def _unread(path: str) -> str:
+    return f"{path} was not read in full: too large for verify.max_input and verify.max_calls"
+
+
+def _named(change: Change) -> Change:
+    """Replace the patch of a generated file with its heading and its size."""
+    heading = re.split(r"(?m)^(?:index |--- |Binary files )", change.patch, maxsplit=1)[0]
+    counts = f"{len(change.edits.added)} lines added, {len(change.edits.removed)} removed"
+    summary = "A generated file, not shown" + ("" if change.unread else f": {counts}")
+    return Change(change.path, change.old_path, f"{heading}[{summary}]\n")
 
 
 def _pieces(change: Change, room: int) -> Iterator[str]:

@@ -1,0 +1,84 @@
+"""Puts together all that the comparator is shown of a repository, within the size limit."""
+
+import sys
+from collections.abc import Sequence
+
+from gastown._core.console.text import one_line
+from gastown._core.errors import GtError
+from gastown._core.settings.schema.verify import VerifySettings
+from witness._verify.change.artifact import Artifact
+from witness._verify.intent.phrases import broadens
+from witness._verify.intent.principle import covered_files, named_files
+from witness._verify.shown.chunks import Plan, add_full_texts, plan_parts
+from witness._verify.shown.related import Related, find_related
+from witness._verify.shown.tree import list_paths, size_of
+from witness._verify.shown.withheld import generated_among, generated_changes, instructs_agents
+from witness._verify.terms import Terms, terms_of
+
+_SHORT_PATCH = 4 << 10
+
+
+def gather(
+    artifact: Artifact, turns: Sequence[str], covered: Sequence[str], settings: VerifySettings
+) -> tuple[Plan, Terms]:
+    """Plan the comparator's calls. The `covered` files are a principle's, and must all be read.
+
+    Of each call, the diff may take a half, related files a quarter, and the paths a tenth. The
+    full text of the changed files gets what is left.
+    """
+    limit = max(settings.max_input, 1000) if settings.max_input else sys.maxsize
+    named = named_files("\n".join(turns), artifact.entries)
+    generated = generated_changes(artifact)
+    terms = terms_of(turns, [each for each in artifact.changes if each.path not in generated])
+    unsent = generated - _worth_sending(generated, named, artifact)
+    plan = plan_parts(
+        artifact, covered=covered, unsent=unsent, room=limit // 2, calls=settings.max_calls
+    )
+    plan.tree = list_paths(artifact.entries, artifact.changed, limit // 10)
+    # "Every skill file" asks for something in files that it does not name, at any scale.
+    implied = [p for t in turns if broadens([t]) for p in covered_files(t, artifact.entries)]
+    small = [path for path in named if artifact.entries[path].size <= limit // 8]
+    try:
+        related = find_related(
+            artifact,
+            terms,
+            covered=[*implied, *named],
+            shown={*covered, *small},
+            room=limit // 4,
+        )
+    except GtError as error:
+        related = Related()
+        plan.skipped.append(f"the search for related files failed: {one_line(error.message, 200)}")
+    emptiest = min(plan.parts, key=lambda part: part.size)
+    emptiest.related = related.files
+    emptiest.size += size_of([*related.files, *related.files.values()])
+    unchanged = [path for path in small if path not in artifact.changed]
+    changed = [each.path for each in artifact.changes if not each.unread]
+    texts = [path for path in unchanged if not instructs_agents(path)] + changed
+    withheld = generated | generated_among(unchanged, artifact)
+    texts = [path for path in texts if path not in withheld]
+    add_full_texts(plan, texts, covered, artifact, limit - size_of(plan.tree))
+    rule_files = {p for p in (*covered, *implied, *named) if instructs_agents(p)} - artifact.changed
+    for title, paths in {
+        "Generated, so compared by name only": sorted(unsent),
+        "Unchanged, and shown as related": list(related.files),
+        "No room for these related files": related.left_out,
+        "Instructions for agents, so not shown unless changed": sorted(rule_files),
+    }.items():
+        if paths:
+            plan.notes.append(f"{title}: {one_line(', '.join(paths), 600)}")
+    return plan, terms
+
+
+def _worth_sending(generated: set[str], named: Sequence[str], artifact: Artifact) -> set[str]:
+    """Return the generated files with a short patch that the request is about, or that are new.
+
+    Nothing but its own word shows that a new file is generated.
+    """
+    is_all = all(change.path in generated for change in artifact.changes)
+    return {
+        change.path
+        for change in artifact.changes
+        if change.path in generated and len(change.patch) <= _SHORT_PATCH
+        if is_all or change.path in named or change.old_path not in artifact.base_entries
+    }
