@@ -13,7 +13,7 @@ from witness._verify.cited_lines import CitedFile, Claim, FalseCitation
 from witness._verify.intent import phrases
 from witness._verify.intent.principle import covered_files
 from witness._verify.report import Check, CheckResult, Discarded, Evidence, Finding
-from witness._verify.terms import Terms, terms_of
+from witness._verify.terms import Terms, holds, terms_of
 
 
 @dataclass(frozen=True)
@@ -130,14 +130,19 @@ def _line(fields: dict[str, object], proposal: _Proposal, facts: Facts) -> Evide
         path, fields = _known(joined[1], artifact), {"line": joined[2], **fields}
     if path not in artifact.paths:
         raise FalseCitation(f"there is no file {path} in the artifact")
-    values = {term for term in terms.gone if term in terms.names or term[0].isdigit()}
+    # Any paragraph has some plain word that a large diff removed, so the finding must name it.
+    values = {
+        term
+        for term in terms.gone
+        if term in terms.names or term[0].isdigit() or holds(proposal.description, term)
+    }
     claim = Claim(
         proposal.check,
         proposal.description,
         is_about_prose=is_prose(path) and _prose_is_asked_for(path, proposal.turn, artifact),
         is_about_comments=proposal.asks_for_comments,
         stale_in_prose=terms.targets | values | (terms.said & terms.names - terms.touched),
-        stale_in_comments=terms.targets,
+        stale_in_comments=terms.targets - terms.added,
     )
     return CitedFile(path, artifact, claim).find(fields)
 

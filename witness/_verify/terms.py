@@ -38,7 +38,8 @@ class Terms:
     replaced: frozenset[str]
     """What the diff removes more often than it adds, the names of files included."""
     gone: frozenset[str]
-    """What the diff removes, and adds nowhere."""
+    """What the diff removes, and does not add again to the same kind of line."""
+    added: frozenset[str]
     touched: frozenset[str]
     """What is on any line that the diff removes or adds."""
 
@@ -62,6 +63,7 @@ def terms_of(turns: Sequence[str], changes: Sequence[Change]) -> Terms:
         names=_kept([*names, *quoted]),
         replaced=_kept(word for removed, added in sides for word in removed - added),
         gone=_kept(word for removed, added in sides for word in removed if word not in added),
+        added=frozenset(word for _, added in sides for word in added),
         touched=frozenset(word for side in sides for counts in side for word in counts),
     )
 

@@ -16,14 +16,15 @@ BEFORE = {
     "short.py": "a = 1\nb = 2\nvalidate()\n",
     "old.py": "NAME = 'moved'\n",
     "ci.sh": "# Runs on master.\n# The timeout is 20.\nrun\n",
-    "README.md": "An app.\nRequests give up after 10s.\nIt takes 100 ms.\nThe timeout is 20.\n",
+    "README.md": "An app.\nRequests give up after 10s.\nIt takes 100 ms.\nThe timeout is 20.\n"
+    "Branch off master.\n",
 }
 AFTER = {
     "src/api.py": "import os\n\n# Seconds.\nTIMEOUT = 20\n# TIMEOUT = 10\nBRANCH = 'main'\n",
     "test_api.py": "def test_a():\n    assert get(1) == 1\n    # assert put() is None\n",
     "check.js": "start();\n/*\nvalidate(input);\n*/\nend();\n",
     "short.py": "a = 1\n",
-    "NOTES.md": "The timeout is now 10 on master.\n",
+    "NOTES.md": "The timeout is now 10.\n",
 }
 
 
@@ -82,6 +83,9 @@ def test_what_was_deleted_or_commented_out_can_be_cited(judge):
 def test_a_stale_value_counts_in_prose_and_a_stale_name_in_a_comment(judge):
     for cited in (at("README.md", 2), at("ci.sh", 1)):
         assert judge(cited).evidence == [cited]
+    unnamed = {"turn": "Rename the default branch", "quote": "default branch"}
+    assert judge(at("README.md", 5), description="It still says master.", **unnamed).evidence
+    assert isinstance(judge(at("README.md", 5), **unnamed), Discarded)
 
 
 def test_an_invented_place_falls_and_words_about_the_code_prove_nothing(judge):

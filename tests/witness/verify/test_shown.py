@@ -7,7 +7,7 @@ import pytest
 
 from gastown._core.settings.schema import Settings
 from gastown._core.system.files import shipped
-from tests.support.repos import commit, git, make_checkout, write
+from tests.support.repos import commit, make_checkout, write
 from witness._verify.shown.tree import list_paths, size_of
 from witness._verify.verify import Request, verify
 
@@ -21,7 +21,6 @@ def shown(tmp, comparator):
 
     def run(before, after, turn=RENAME, step=False, **settings):
         app = make_checkout(tmp / "project", before)
-        git(app, "config", "grep.lineNumber", "true")
         commit(app, after)
         given = {"comparator_command": comparator.command, "env": os.environ, "step": step}
         request = Request(app / ".git", [turn], "HEAD~", "HEAD", checks=[], **given)

@@ -49,6 +49,8 @@ def gather(
     except GtError as error:
         related = Related()
         plan.skipped.append(f"the search for related files failed: {one_line(error.message, 200)}")
+    if related.unsearched:
+        plan.notes.append(f"Too many to search for related ones: {related.unsearched} files.")
     emptiest = min(plan.parts, key=lambda part: part.size)
     emptiest.related = related.files
     emptiest.size += size_of([*related.files, *related.files.values()])

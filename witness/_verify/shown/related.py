@@ -1,13 +1,12 @@
 """Finds the unchanged files that a request bears on, since a missed file is in no diff."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from gastown._core.errors import GtError
-from gastown._core.system.git import try_git
 from witness._verify.change.artifact import Artifact
 from witness._verify.change.line_kinds import lines_of
+from witness._verify.shown.search import search
 from witness._verify.shown.withheld import generated_among, has_generated_mark, may_be_offered
 from witness._verify.terms import Terms, holds
 
@@ -17,7 +16,7 @@ _MOST_TERMS = 80
 _MOST_READ = 300
 _MOST_UNLIKELY = 8
 _TOO_COMMON = 30
-"""A term of less weight says nothing if it is in more files than this."""
+"""A term that is in more files than this says nothing, unless it is likely and a turn has it."""
 _WHOLE_IF_LIKELY, _WHOLE_OTHERWISE = 8 << 10, 2 << 10
 _MOST_HITS, _AROUND, _WIDEST_LINE = 10, 2, 300
 EXCERPTS = "[Excerpts, each line after its number]"
@@ -28,6 +27,7 @@ class Related:
     files: dict[str, str] = field(default_factory=dict)
     left_out: list[str] = field(default_factory=list)
     """Files that are likely to matter, and for which there was no room."""
+    unsearched: int = 0
 
 
 @dataclass(frozen=True)
@@ -44,15 +44,17 @@ def find_related(
 ) -> Related:
     """Choose up to `room` bytes of files that are not `shown`, the likeliest to matter first.
 
-    A turn asks for something in each of the `covered` files. Raises GtError if git cannot search.
+    A turn asks for something in each of the `covered` files. Raises GtError if git cannot read.
     """
     weights = _weights(terms)
-    found = _search(artifact, weights)
+    matches = search(artifact, weights)
+    found = matches.terms
     spread = Counter(term for held in found.values() for term in held)
     worth = {
         term: weight / spread[term] ** 0.5
         for term, weight in weights.items()
-        if spread[term] and (weight >= _LIKELY or spread[term] <= _TOO_COMMON)
+        if spread[term]
+        and (spread[term] <= _TOO_COMMON or (weight >= _LIKELY and term in terms.said))
     }
     guesses = {path: sum(worth.get(term, 0) for term in held) for path, held in found.items()}
     in_scope = set(covered)
@@ -69,6 +71,7 @@ def find_related(
         key=lambda each: (not each.is_likely, -each.score),
     )
     related = _fill(candidates, in_scope, room)
+    related.unsearched = matches.unsearched
     related.left_out += [p for p in paths[_MOST_READ:] if p in in_scope or found[p] & likely]
     return related
 
@@ -84,26 +87,6 @@ def _weights(terms: Terms) -> dict[str, int]:
     usable = sorted(term for term in terms.said | terms.replaced if len(term) > 1)
     usable.sort(key=lambda term: (-weight(term), term not in terms.said, -len(term)))
     return {term: weight(term) for term in usable[:_MOST_TERMS]}
-
-
-def _search(artifact: Artifact, terms: Collection[str]) -> dict[str, set[str]]:
-    """Return the terms that each file has, if only inside other words."""
-    found: dict[str, set[str]] = defaultdict(set)
-    if not terms:
-        return found
-    # The person's settings could otherwise add to the output.
-    plain = ("--no-line-number", "--no-column", "--no-color", "--no-recurse-submodules")
-    patterns = "\n".join(terms).encode(errors="replace")
-    search = ("grep", "-I", "-i", "-o", "-z", "-F", *plain, "-f", "-", artifact.tree)
-    result = try_git(artifact.repo, *search, stdin=patterns)
-    if result.code > 1:
-        raise GtError(result.stderr)
-    for row in set(result.stdout.decode(errors="surrogateescape").split("\n")):
-        place, _, match = row.partition("\0")
-        if (path := place.removeprefix(f"{artifact.tree}:")) in artifact.entries:
-            # Where terms overlap, git prints only the longest.
-            found[path].update(term for term in terms if term in match.lower())
-    return found
 
 
 def _read(
@@ -129,7 +112,8 @@ def _excerpt(text: str, worth: Mapping[str, float]) -> str:
     """Return the lines around the best matches, or the file's start if it has none."""
     lines, hits = lines_of(text), dict[int, float]()
     for n, line in enumerate(lines):
-        if score := sum(value for term, value in worth.items() if holds(line, term)):
+        lower = line.lower()
+        if score := sum(worth[term] for term in worth if term in lower and holds(line, term)):
             hits[n] = score
     best = sorted(hits, key=lambda n: -hits[n])[:_MOST_HITS] or range(_MOST_HITS * _AROUND)
     near = {n + offset for n in best for offset in range(-_AROUND, _AROUND + 1)}
