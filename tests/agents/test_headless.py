@@ -7,6 +7,8 @@ import pytest
 from gastown._core.errors import GtError
 from gastown._core.settings.schema import Settings
 from polecat._agents.headless import ask_isolated, run_worker
+from polecat._agents.outages import ModelFailed
+from tests.agents.situations import usage_limit
 from tests.agents.steps import Answer, Fail, Say, Write
 from tests.support.repos import make_checkout, write
 
@@ -70,3 +72,17 @@ def test_a_worker_edits_its_folder_and_gives_its_last_message(cli, model, tmp):
     assert (outcome.ok, outcome.output) == (True, "STATUS: DONE"), outcome
     assert (checkout / "new.txt").read_text() == "made"
     assert outcome.tokens.input and outcome.tokens.output
+
+
+def test_a_usage_limit_is_told_from_a_lasting_failure(cli, model):
+    model.aside = usage_limit(cli)
+    with pytest.raises(ModelFailed) as limited:
+        ask(cli)
+    assert limited.value.outage.passes, limited.value.outage
+
+    model.aside = Fail(
+        400, {"type": "invalid_request_error", "message": "credit balance is too low"}
+    )
+    with pytest.raises(ModelFailed, match="balance is too low") as refused:
+        ask(cli)
+    assert not refused.value.outage.passes

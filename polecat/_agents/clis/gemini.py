@@ -148,7 +148,14 @@ class Gemini(Cli):
 
     def final_message(self, output: str) -> str:
         result = json.loads(output[output.rfind("\n{\n") + 1 :])  # An error follows a trace.
-        return str(result["response"] if "response" in result else result["error"]["message"])
+        if "response" in result:
+            return str(result["response"])
+        error = result["error"]  # Its message alone may not show that it is a 429.
+        return (
+            f"{error['message']} (code {error['code']})"
+            if "code" in error
+            else str(error["message"])
+        )
 
     def tokens_used(self, output: str) -> Tokens:
         total = Tokens()

@@ -11,6 +11,8 @@ from gastown._core.store.tables.queue import MergeRequest
 from polecat._agents.outages import Kind, Outage
 from refinery._queue.outages import next_try
 from tests.support.cli import gt
+from tests.support.town import COMMIT
+from tests.support.waiting import until
 
 HOUR = 3600
 LIMIT = "API Error: 429. Your usage limit resets in 2 hours"
@@ -244,3 +246,27 @@ def test_a_rig_with_no_comparator_says_so_at_its_first_sling_and_in_doctor(town)
     assert "shop has no comparator" in gt("doctor", expect=None).out
     town.set(verify__comparator_command="true")
     assert "no comparator" not in gt("doctor", expect=None).out
+
+
+@pytest.mark.slow
+def test_a_running_refinery_asks_again_by_itself_and_status_shows_the_wait(town):
+    comparator = (
+        """[ -e ~/go ] && exec echo '{"findings": []}';"""
+        " echo 'Usage limit reached. Try again in 1s.'; exit 1"
+    )
+    town.set(
+        refinery__test_command="echo >> ~/runs",
+        refinery__verify="required",
+        refinery__patrol_interval="2s",
+        verify__comparator_command=comparator,
+    )
+    task = town.sling(f"{COMMIT}; gt done; sleep 1000", boot=True)["issue"]
+    until(lambda: "Usage limit reached" in gt("status").out)
+    until(lambda: len(town.events("request_waits")) > 1)
+
+    (town.home / "go").touch()
+
+    until(lambda: town.task(task).status == "merged")
+    assert "unverified" not in town.task(task).reason and (town.home / "runs").read_text() == "\n"
+    until(lambda: "Usage limit" not in gt("status").out)
+    assert len(town.alerts()) == 1
