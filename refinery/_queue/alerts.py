@@ -19,6 +19,7 @@ from gastown._core.store.session import Db, reading, writing
 from gastown._core.store.tables.queue import MergeRequest
 from gastown._core.system.mounts import Mounted
 from gastown._core.town import Town
+from refinery._gates.gates import outage_in
 from refinery._gates.results import GateResult
 from refinery._queue.outcomes import mark_waiting
 
@@ -70,7 +71,9 @@ class Notices:
         if key in self._current:
             return
         self._current.add(key)
-        subject = f"Merges in {self._rig} wait: {one_line(first.gates[-1]['summary'], 160)}"
+        outage = outage_in(GateResult.from_json(first.gates[-1]))
+        words = one_line(outage.words if outage else first.reason, 120)
+        subject = f"Merges in {self._rig} wait for the verifier: {words}"
         text = (
             f"{first.id}: {first.reason}.\nEach request waits for up to witness.limit_ceiling, and"
             " no attempt is spent. `gt mq approve ID --override` lands one unverified."
