@@ -140,17 +140,13 @@ def verify_gate(
     failing = [check.command for check in request.checks_run if check.exit_code]
     asked = [change, list(request.turns), request.scope, request.principle, failing]
     key = fingerprint(*asked, *(["step"] if request.step else []))
-    comparator = request.comparator_command or settings.verify.comparator_command
-    who = fingerprint(comparator or settings.verify.agent or request.agent)
     answer = recall(memory_dir, key)
-    # Only a verdict is binding. An earlier gt also remembered that a comparator gave none.
-    if answer and _VERDICTS[answer.verdict] is GateStatus.UNCHECKED:
-        answer = answer if answer.asked == who and _was_answered(answer) else None
+    answer = answer if answer and _is_final(answer) else None  # An earlier gt remembered any.
     repeated = answer is not None
     if answer is None:
-        answer = _ask(request, settings, verdicts_dir, who)
+        answer = _ask(request, settings, verdicts_dir)
         raise_if_cancelled()  # A comparator that was ended has not failed, and is asked again.
-        if answer.verdict == Verdict.BLOCK or _was_answered(answer):
+        if _is_final(answer):
             remember(memory_dir, key, answer)
     data = {"verdict": answer.verdict, "report": answer.report, "change": change}
     status = _VERDICTS[answer.verdict]
@@ -175,16 +171,19 @@ def tokens_in(result: GateResult) -> Tokens | None:
     return Tokens(**{name: count for name, count in stored.items() if name != "total"})
 
 
-def _was_answered(answer: Answer) -> bool:
-    return bool(answer.report["comparator"]) and answer.report.get("outage", "unknown") is None
+def _is_final(answer: Answer) -> bool:
+    """Whether it is a verdict. A warning is none yet if the comparator failed part of the way."""
+    if answer.verdict == Verdict.WARN:
+        return not answer.report.get("outage")
+    return answer.verdict != Verdict.INSUFFICIENT_GROUND_TRUTH
 
 
-def _ask(request: Request, settings: Settings, verdicts_dir: Path, asked: str) -> Answer:
+def _ask(request: Request, settings: Settings, verdicts_dir: Path) -> Answer:
     report = verify(request, settings, verdicts_dir)
     if report.status is Status.BLOCKED:
         # If refused input passed as unverified, it would be a way around the gate.
         raise GtError(f"cannot verify the change: {report.error}")
-    return Answer(str(report.verdict), report.render(), report.as_json(), asked)
+    return Answer(str(report.verdict), report.render(), report.as_json())
 
 
 def _summary(answer: Answer, status: GateStatus) -> str:

@@ -19,8 +19,6 @@ class Answer:
     verdict: str
     text: str
     report: dict[str, Any]
-    asked: str
-    """The comparator's fingerprint."""
 
 
 def fingerprint(*parts: object) -> str:
@@ -38,7 +36,7 @@ def recall(folder: Path, key: str) -> Answer | None:
     with suppress(OSError, ValueError, TypeError, KeyError):
         stored = json.loads((folder / f"{key}.json").read_bytes())
         if stored["version"] == _VERSION:
-            return Answer(**stored["answer"])
+            return Answer(*(stored["answer"][name] for name in ("verdict", "text", "report")))
     return None
 
 

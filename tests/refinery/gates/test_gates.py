@@ -118,6 +118,20 @@ def test_a_broken_comparator_leaves_it_unverified_until_there_is_another(ask):
     assert ask("content").status == "failed"
 
 
+def test_a_non_answer_that_an_earlier_gt_remembered_is_asked_about_again(ask, tmp):
+    ask("content")
+    (file,) = (path for path in tmp.rglob("*.json") if len(path.stem) == 64)
+    stored = json.loads(file.read_text())
+    stored["answer"]["asked"] = "a comparator"
+    file.write_text(json.dumps(stored))
+    assert ask(None).status == "failed"
+
+    stored["answer"]["verdict"] = "INSUFFICIENT_GROUND_TRUTH"
+    stored["answer"]["report"]["skipped"] = ["the comparator failed"]
+    file.write_text(json.dumps(stored))
+    assert ask(None).status == "passed"
+
+
 def test_the_same_change_on_a_newer_base_is_not_asked_about_again(ask, repo):
     assert ask("content").status == "failed"
     git(repo, "reset", "-q", "--hard", "HEAD~")
