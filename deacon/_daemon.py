@@ -1,8 +1,10 @@
 """The Deacon, as a daemon."""
 
 import time
+from dataclasses import replace
 
 from deacon._backup import back_up_if_due
+from deacon._loops import keep_loops_running
 from deacon._reads import ReadServer
 from deacon._recover import recover_tasks
 from deacon._retention import expire_history, pack_rigs
@@ -34,12 +36,13 @@ class _Deacon:
         finally:  # A daemon that froze in mid-write blocks the mail until it is replaced.
             result = self._supervisor.check(context)
         recover_tasks(self._town)
+        loops = keep_loops_running(self._town, context)
         if context.scheduled:
             before = time.time() - context.settings.deacon.history_retention
             context.workers.start("history", lambda: expire_history(self._town, before))
             context.workers.start("packing", lambda: pack_rigs(self._town))
             context.workers.start("backup", lambda: back_up_if_due(self._town, context.settings))
-        return result
+        return replace(result, exits=result.exits | loops)
 
     async def serve(self) -> None:
         await ReadServer(self._town).serve()

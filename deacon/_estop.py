@@ -28,6 +28,7 @@ from gastown._core.system.process_table import Sweep, carrying
 from gastown._core.system.processes import ProcessId, identify
 from gastown._core.town import Town
 from polecat._lifecycle.running import RunningPolecat, running_polecats
+from refinery._loop.rig.processes import loop_marker
 from refinery._queue.context import RunCanceller
 
 _MOST_SWEEPS = 20
@@ -192,10 +193,12 @@ def _confirm_stopped(processes: Sequence[ProcessId]) -> None:
 def _processes(
     town: Town, rigs: Sequence[str], polecats: Sequence[RunningPolecat]
 ) -> list[ProcessId]:
-    """List the processes of the agents and of the queue's runs, parents before children."""
+    """List the processes of agents, of loops' commands and of the queue's runs, parents first."""
     sweep, panes = Sweep(), {polecat.pane.pid for polecat in polecats if polecat.pane}
     roots = [*panes, *(pid for polecat in polecats for pid in polecat.marked_pids)]
     roots += [pid for rig in rigs for pid in carrying(RunCanceller(town, rig).marker)]
+    # A loop's own process waits by itself. Stopped, it would lose its place in its terminal.
+    roots += [pid for rig in rigs for pid in carrying(loop_marker(town, rig))]
     tree = sweep.family(roots)
     # A pane's own process only waits. If it were stopped, tmux would continue its whole group.
     spared = {os.getpid(), *panes, *sweep.tree(filter(_is_finishing, tree))}

@@ -32,6 +32,8 @@ from polecat._state.polecats import live_polecats, sandbox_of
 from polecat._state.removal_outcome import RemovalOutcome
 from polecat._state.requests import move_request, open_requests
 from polecat._state.tasks import set_status
+from refinery._loop.rig.cards import all_cards
+from refinery._loop.rig.processes import end_detached, forget
 
 _REASON = "its rig was removed"
 
@@ -49,6 +51,9 @@ def remove_rig(town: Town, rig: Rig, *, force: bool) -> Path | None:
         _refuse_mounts(town, rig, spared=[*worktrees, town.rig_dir(rig.name) / "refinery"])
         db.need(Rig, rig.name).parked = True  # So that nothing new starts meanwhile.
     control.stop(town, daemons_of(rig.name), DesiredState.DOWN)
+    end_detached(town, rig.name)
+    for card in all_cards(town, rig.name):
+        forget(town, card, _REASON)
     with reading(town) as db:
         polecats = live_polecats(db, rig.name)
     for polecat in polecats:
@@ -84,6 +89,7 @@ def _refuse_mounts(town: Town, rig: Rig, spared: Collection[Path] = ()) -> None:
 def _refuse_if_in_use(db: Db, rig: str, orphans: list[Path]) -> None:
     counts = {
         "polecat": len(live_polecats(db, rig)),
+        "loop": len(all_cards(db.town, rig)),
         "orphaned worktree": len(orphans),
         "unlanded request": len(open_requests(db, rig)),
         "salvage": len(_salvages(db, rig)),

@@ -22,6 +22,7 @@ from gastown._core.town import Town
 from polecat._lifecycle.launch import Launch, plan_launch
 from polecat._lifecycle.running import end_all, running_polecats
 from polecat._state.polecats import live_polecats
+from refinery._loop.rig.processes import end_detached
 from refinery._queue.context import RunCanceller
 
 
@@ -30,11 +31,12 @@ def bring_up(town: Town) -> list[Daemon]:
     return control.start(town, [*_daemons(rigs), DEACON])
 
 
-def bring_down(town: Town, *, agents_too: bool) -> tuple[list[Daemon], int]:
+def bring_down(town: Town, *, agents_too: bool) -> tuple[list[Daemon], int, int]:
     """Stop the daemons, and maybe the agents and tmux. The sandboxes stay, for `gt up` to resume.
 
-    Return the daemons that were running, and how many agents were. This needs neither the database
-    nor room on the disk: `down_file` keeps the daemons down until the database has been told.
+    Return the daemons that were running, and how many agents and detached loops were ended. This
+    needs neither the database nor room on the disk: `down_file` keeps the daemons down until the
+    database has been told.
     """
     try:
         raise_flag(town, town.down_file)
@@ -54,12 +56,13 @@ def bring_down(town: Town, *, agents_too: bool) -> tuple[list[Daemon], int]:
     for rig in town.rig_names():  # A Refinery that had to be killed leaves its test run behind.
         if town.caller.env.get(RUN_MARKER) != (runs := RunCanceller(town, rig)).marker[1]:
             runs.cancel()
+    loops = end_detached(town) if agents_too else 0
     if any(polecat.includes_this_process() for polecat in polecats):
         errors = Path(os.devnull) if disk_shortage(town) else town.logs / "outside.err"
         start_detached(town, errors, "deacon._up_down", str(town.root))
     elif agents_too:
         _end_agents_and_tmux(town)
-    return list(dict.fromkeys(stopped)), len(agents)
+    return list(dict.fromkeys(stopped)), len(agents), loops
 
 
 def set_parked(town: Town, rig: Rig, parked: bool) -> None:

@@ -20,6 +20,7 @@ from gastown.api._areas.town import (
     Thaw,
     UpResult,
 )
+from refinery._loop.rig.cards import all_cards
 
 
 def bring_up(caller: Caller, request: BringUp) -> UpResult:
@@ -34,21 +35,28 @@ def bring_up(caller: Caller, request: BringUp) -> UpResult:
 
 
 def bring_down(caller: Caller, request: BringDown) -> DownResult:
-    daemons, agents = _up_down.bring_down(find_and_mend(caller), agents_too=request.agents_too)
-    return DownResult(stopped=[daemon.address for daemon in daemons], agents=agents)
+    town = find_and_mend(caller)
+    daemons, agents, loops = _up_down.bring_down(town, agents_too=request.agents_too)
+    return DownResult(stopped=[daemon.address for daemon in daemons], agents=agents, loops=loops)
 
 
 def freeze(caller: Caller, request: Freeze) -> FreezeResult:
     town = find_and_mend(caller)
     rigs = _named_or_all(town, request.rig)
     count = _estop.freeze(town, rigs, checked(request.reason, "the reason"))
-    return FreezeResult(rigs=rigs, polecats=count)
+    return FreezeResult(rigs=rigs, polecats=count, loops=_running_loops(town, rigs))
 
 
 def thaw(caller: Caller, request: Thaw) -> FreezeResult:
     town = find_town(caller)
     rigs = [rig for rig in _named_or_all(town, request.rig) if town.is_frozen(rig)]
-    return FreezeResult(rigs=rigs, polecats=_estop.thaw(town, rigs))
+    return FreezeResult(
+        rigs=rigs, polecats=_estop.thaw(town, rigs), loops=_running_loops(town, rigs)
+    )
+
+
+def _running_loops(town: Town, rigs: list[str]) -> int:
+    return sum(card.rig in rigs and card.process is not None for card in all_cards(town))
 
 
 def _named_or_all(town: Town, name: str | None) -> list[str]:

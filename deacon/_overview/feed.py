@@ -24,6 +24,7 @@ _RECOVERIES = {
     "restart": "restarted after its agent ended",
     "resume": "resumed after tmux ended",
     "salvaged": "unsaved work salvaged",
+    "loop_restarted": "a loop was restarted",
 }
 
 

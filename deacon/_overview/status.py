@@ -13,6 +13,7 @@ from sqlmodel import col, func, select
 from deacon._moved.troubles import Trouble, install_trouble, place_trouble
 from deacon._overview.attention import AttentionItem, find_needs, most_urgent_first
 from deacon._overview.leftovers import leftover_needs
+from deacon._overview.loops import loop_brief, loop_needs
 from deacon._overview.obstacles import find_obstacles
 from deacon._overview.standstill.check import check
 from deacon._overview.standstill.facts import Facts, RigFacts
@@ -43,6 +44,7 @@ from gastown.api._areas.status import (
 )
 from polecat._state.requests import request_json
 from polecat._state.swarms import Tally, tally
+from refinery._loop.rig.cards import Card, all_cards
 from witness._patrol.cases import Case, current_cases
 from witness._patrol.report import case_json
 
@@ -64,6 +66,7 @@ class RigSnapshot:
     activity: str
     """What the Refinery is doing, if it runs."""
     swarms: Sequence[Tally]
+    loops: Sequence[Card]
     ended: Mapping[str, int]
     """How many tasks ended with each status in the last day."""
 
@@ -125,16 +128,18 @@ def _read_town(
     settings = {rig.name: last_good_settings(town, rig.name)[0] for rig in rigs}
     # This asks tmux and git, so it comes before the transaction.
     cases = {name: current_cases(town, name, settings[name], memory=memory) for name in settings}
+    loops = all_cards(town)
     with reading(town) as db:
         daemons = healths(db, [DEACON, *(d for rig in rigs for d in daemons_of(rig.name))])
         work = [read_rig(db, rig, settings[rig.name], cases[rig.name], daemons) for rig in rigs]
         snapshots = [
-            _read_rig(db, rig, cases[rig.name], open_work)
+            _read_rig(db, rig, cases[rig.name], open_work, loops)
             for rig, open_work in zip(shown, work, strict=False)
         ]
         needs = find_needs(db, [case for found in cases.values() for case in found])
         awaited = awaited_by(db, work)
     needs += leftover_needs(town)
+    needs += loop_needs(loops, rigs, deacon_runs=bool(daemons[DEACON].pid))
     needs = list({need.key: need for need in [*needs, *obstacles]}.values())
     for rig in rigs:
         needs = with_lost_targets(town, rig, needs)
@@ -194,11 +199,14 @@ def _rig_status(town: Town, found: RigSnapshot) -> RigStatus:
         queued_tasks=[task.id for task in found.queued],
         queue=[request_json(request) for request in found.requests],
         swarms=[swarm.as_json() for swarm in found.swarms],
+        loops=[loop_brief(town, card) for card in found.loops],
         ended_in_last_day=dict(found.ended),
     )
 
 
-def _read_rig(db: Db, rig: Rig, cases: Sequence[Case], work: RigFacts) -> RigSnapshot:
+def _read_rig(
+    db: Db, rig: Rig, cases: Sequence[Case], work: RigFacts, loops: Sequence[Card]
+) -> RigSnapshot:
     with_polecat = select(Polecat.task_id).where(col(Polecat.phase).in_(LIVE))
     lingering = select(Task).where(
         col(Task.id).in_(with_polecat), col(Task.status).not_in(_UNDER_WAY)
@@ -222,6 +230,7 @@ def _read_rig(db: Db, rig: Rig, cases: Sequence[Case], work: RigFacts) -> RigSna
         requests=work.requests,
         activity=work.progress.activity if work.refinery.pid else "",
         swarms=[tally(db, swarm) for swarm in db.exec(swarms.order_by("created_at")).all()],
+        loops=[card for card in loops if card.rig == rig.name],
         ended=Counter(dict(db.exec(ended.group_by(Task.status)).all())),
     )
 

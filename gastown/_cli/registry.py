@@ -91,7 +91,7 @@ _MODULES = {
     "verify": "verify, witness verify, witness verdicts",
     "refinery": "refinery start, refinery stop, refinery restart, refinery status, refinery attach",
     "mq": "mq list, mq status, mq submit, mq retry, mq reject, mq approve",
-    "loop": "loop init, loop run, loop resume, loop status, loop report",
+    "loop": "loop init, loop run, loop resume, loop stop, loop status, loop report",
     "deacon": "deacon start, deacon stop, deacon restart, deacon status, deacon attach, deacon run",
     "town": "up, down",
     "service": "service install, service remove",

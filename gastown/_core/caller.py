@@ -14,6 +14,10 @@ SPAWN_MARKER = "GT_SPAWN_ID"
 """The variable that holds a polecat's spawn id, in every process of that polecat."""
 RUN_MARKER = "GT_REFINERY_ID"
 """The variable that marks the merge queue's set-up and test commands, and all that they start."""
+LOOP_MARKER = "GT_LOOP_RIG"
+"""The variable that marks the workers and commands of a rig's loops, for `gt estop`."""
+FREEZE_FILE = "GT_FREEZE_FILE"
+"""The variable that names a file. While that exists, a command neither starts nor times out."""
 AGENT_SHELL_MARKERS = ("CLAUDECODE", "CODEX_THREAD_ID", "CODEX_SANDBOX", "GEMINI_CLI")
 """Each agent CLI sets one of these variables for the commands that it runs."""
 

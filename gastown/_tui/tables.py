@@ -7,12 +7,20 @@ from gastown._core.console.durations import epoch_of
 from gastown._core.console.output import Line
 from gastown._tui.frame import Frame
 from gastown._views.feed import kind_cell, time_of
-from gastown._views.formatting import STATE_STYLES, age, by_urgency, severity_style, short_number
+from gastown._views.formatting import (
+    STATE_STYLES,
+    age,
+    by_urgency,
+    fit,
+    severity_style,
+    short_number,
+)
+from gastown._views.loops import brief_text, loop_style, waiting_text
 from gastown._views.polecats import address_of
 from gastown._views.status import task_text
 from gastown._views.swarms import outcome_counts
 from gastown.api._areas.dashboard import Vitals
-from gastown.api._areas.status import AttentionInfo
+from gastown.api._areas.status import AttentionInfo, LoopBrief
 from gastown.api._records import PolecatInfo, RequestInfo
 
 _BAR_WIDTH = 10
@@ -60,12 +68,20 @@ def _fleet(frame: Frame) -> Iterator[Row]:
             task_id=polecat["issue"],
         )
     for rig in frame.rigs:
+        yield from (_loop_row(rig["name"], loop) for loop in rig["loops"])
         for task_id in rig["queued_tasks"]:
             task = frame.overview["tasks"][task_id]
             upcoming = "after a task" if task["after"] else "start"
             words = (task_id, "queued", "-", upcoming, "-", "-", "-", task["text"])
             cells = [(word, "dim") for word in words]
             yield Row(task_id, cells, task_id, task["text"], rig["name"], task_id=task_id)
+
+
+def _loop_row(rig: str, loop: LoopBrief) -> Row:
+    cells = [(f"loop {fit(loop['id'], 16)}", "bold"), (loop["state"], loop_style(loop))]
+    cells += [(word, "") for word in ("-", loop["step"], "-", "-", "-", brief_text(loop))]
+    text = "\n".join(filter(None, [brief_text(loop), waiting_text(loop), f"In {loop['checkout']}"]))
+    return Row(f"loop:{loop['checkout']}:{loop['id']}", cells, f"Loop {loop['id']}", text, rig)
 
 
 def _polecat_cells(frame: Frame, polecat: PolecatInfo) -> Line:

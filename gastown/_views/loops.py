@@ -10,6 +10,7 @@ from gastown._core.console.durations import epoch_of, local_time, roughly
 from gastown._core.console.output import fields, table
 from gastown._core.console.text import one_line, plural
 from gastown.api._areas.loops import LessonOffer, LoopDetails, LoopInfo
+from gastown.api._areas.status import LoopBrief
 
 NO_LOOP = "There is no loop in this repository. Start one with `gt loop init`."
 
@@ -20,8 +21,33 @@ def loop_table(loops: Sequence[LoopInfo]) -> str:
 
 
 def loop_status_text(details: LoopDetails) -> str:
-    at_work = details["running"] and not details["loop"]["question"]
-    return details["progress"] if at_work else loop_summary(details)
+    loop = details["loop"]
+    if not details["running"] or loop["question"]:
+        return loop_summary(details)
+    return "\n".join(filter(None, [details["progress"], waiting_text(loop)]))
+
+
+def waiting_text(loop: LoopInfo | LoopBrief) -> str:
+    if not (loop["waits_for"] and loop["waits_until"]):
+        return ""
+    return f"Waiting until {local_time(epoch_of(loop['waits_until']))}, since {loop['waits_for']}"
+
+
+def brief_text(loop: LoopBrief) -> str:
+    """Say in one line how far a loop of the town has come."""
+    rounds = f"round {loop['iterations']}/{loop['max_iterations']}, {loop['kept']} kept"
+    return "; ".join(filter(None, [rounds, loop["metrics"], loop["goal"]]))
+
+
+def loop_style(loop: LoopBrief) -> str:
+    return "green" if loop["state"] == "running" else "yellow"
+
+
+def detached_text(loop: LoopInfo) -> str:
+    return (
+        f"Loop {loop['id']} runs in the background, on {loop['branch']}.\n"
+        f"`gt status` and `gt feed` show it, and `gt loop stop {loop['id']}` stops it."
+    )
 
 
 def loop_summary(details: LoopDetails) -> str:
@@ -38,11 +64,15 @@ def loop_summary(details: LoopDetails) -> str:
             *details["metric_history"].items(),
             ("Escalations", "\n".join(_escalation_lines(loop)) or "none"),
             ("Final check", loop["final_check"]),
+            ("Still missing", "\n".join(loop["missing"])),
+            ("Tokens", f"{loop['tokens']:,}" if loop["tokens"] else ""),
             ("Looking back", _retrospective(details) if rounds >= 3 else ""),
-            ("To merge", _merge_command(loop) if details["has_commits"] else ""),
+            _landing(loop) if details["has_commits"] else ("", ""),
         ]
     )
-    return "\n".join(filter(None, [_headline(details), facts, _next_step(details)]))
+    return "\n".join(
+        filter(None, [_headline(details), facts, details["not_submitted"], _next_step(details)])
+    )
 
 
 def loop_report_text(details: LoopDetails) -> str:
@@ -104,11 +134,13 @@ def _one_round_summary(details: LoopDetails) -> str:
     metrics = "".join(f", {name} {values}" for name, values in details["metric_history"].items())
     verified = f"verifier {details['verification']}, final check {loop['final_check'] or ''}"
     checks = "unverified" if loop["unverified"] else verified
-    return f"Kept in one round{metrics} ({checks}). To merge: {_merge_command(loop)}"
+    return f"Kept in one round{metrics} ({checks}). {': '.join(_landing(loop))}"
 
 
-def _merge_command(loop: LoopInfo) -> str:
-    return f"git merge {shlex.quote(loop['branch'])}"
+def _landing(loop: LoopInfo) -> tuple[str, str]:
+    if loop["request"]:
+        return "Queued", f"gt mq status {loop['request']}"
+    return "To merge", f"git merge {shlex.quote(loop['branch'])}"
 
 
 def _retrospective(details: LoopDetails) -> str:

@@ -7,6 +7,7 @@ from gastown._core.console.durations import epoch_of
 from gastown._core.console.output import Line
 from gastown._core.console.text import plural
 from gastown._views.formatting import STATE_STYLES, age, by_urgency, fit, fit_rows, severity_style
+from gastown._views.loops import brief_text, loop_style, waiting_text
 from gastown._views.swarms import outcome_counts
 from gastown.api._areas.status import AttentionInfo, Overview, RigStatus
 from gastown.api._records import DaemonInfo, what_is_next
@@ -30,6 +31,7 @@ def status_lines(overview: Overview, width: int, *, everything: bool = False) ->
         lines += [[], *_heading(overview, rig, width)]
         lines += polecat_lines(overview, rig, width, _ALL if everything else _MOST_POLECATS)
         most = _ALL if everything else _MOST_OTHERS
+        lines += _loop_lines(rig, width, most)
         lines += _queued_lines(overview, rig, width, most)
         lines += queue_lines(overview, rig, width, most)
         lines += _swarm_lines(rig, width, most)
@@ -143,6 +145,16 @@ def queue_lines(overview: Overview, rig: RigStatus, width: int, most: int) -> It
             (fit(about, width - 18 - len(request["id"])), ""),
         ]
     yield from _more_line(requests, most, f"gt mq list {rig['name']}")
+
+
+def _loop_lines(rig: RigStatus, width: int, most: int) -> Iterator[Line]:
+    for loop in rig["loops"][:most]:
+        name, state = f"  Loop {loop['id']}  ", f"{loop['state']}  "
+        rest = fit(brief_text(loop), max(10, width - len(name + state)))
+        yield [(name, ""), (state, loop_style(loop)), (rest, "")]
+        if waiting := waiting_text(loop):
+            yield [("    " + fit(waiting, width - 4), "dim")]
+    yield from _more_line(rig["loops"], most, "gt status --all")
 
 
 def _swarm_lines(rig: RigStatus, width: int, most: int) -> Iterator[Line]:

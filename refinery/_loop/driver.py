@@ -1,18 +1,21 @@
 """Runs a loop's steps in order. The order is code, so no worker can skip one."""
 
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from gastown._core.console.text import one_line
 from gastown._core.errors import GtError
 from gastown._core.system.git import try_git
 from gastown._core.system.mounts import Mounted
 from gastown._core.system.removal import command_to_delete, remove_tree, set_aside_in
+from polecat._agents.outages import ModelFailed
 from refinery._loop.answers import choices_of
 from refinery._loop.loop import Loop, Pause
+from refinery._loop.outages import wait_out
 from refinery._loop.report import progress_line
 from refinery._loop.resume import adopt_persons_work
-from refinery._loop.state import Question, Step
+from refinery._loop.state import Question, State, Step
 from refinery._loop.steps import baseline, commit, end_round, evaluate, finish, measuring, work
 
 _STEPS: dict[Step, Callable[[Loop], Step]] = {
@@ -37,36 +40,52 @@ _STEPS: dict[Step, Callable[[Loop], Step]] = {
 }
 
 
-def drive(loop: Loop) -> None:
+def drive(loop: Loop, until: Callable[[State], bool] = lambda _: False) -> None:
     """Run a loop until it ends, or asks a question that nobody answers. Hold its lock first."""
     state = loop.state
     try:
-        while state.step is not Step.FINISHED and _advance(loop):
-            pass
-    except baseline.CannotStart:
-        _forget(loop)
-        raise
-    except GtError as error:
-        stored = loop.store.load(state.id)
-        stored.error, stored.answers = one_line(error.message, 300), {}
-        loop.store.save(stored)
-        hint = f"{error.hint} Then `gt loop resume {state.id}` goes on from here."
-        raise GtError(error.message, hint.strip()) from error
+        with keeping_errors(loop):
+            while state.step is not Step.FINISHED and not until(state) and _advance(loop):
+                pass
     finally:
         loop.listener.show_progress("")
     if state.step is Step.FINISHED:
         _remove_worktree(loop, f"Then `gt loop resume {state.id}` removes the worktree.")
 
 
+@contextmanager
+def keeping_errors(loop: Loop) -> Iterator[None]:
+    """Store an error with the state as it was last saved, where the status will show it."""
+    try:
+        yield
+    except baseline.CannotStart:
+        _forget(loop)
+        raise
+    except GtError as error:
+        stored = loop.store.load(loop.state.id)
+        stored.error, stored.answers = one_line(error.message, 300), {}
+        loop.store.save(stored)
+        if loop.link:
+            loop.link.show(stored)
+        hint = f"{error.hint} Then `gt loop resume {stored.id}` goes on from here."
+        raise GtError(error.message, hint.strip()) from error
+
+
 def _advance(loop: Loop) -> bool:
     state = loop.state
+    if (link := loop.link) and link.is_frozen and state.step is not Step.APPROVE:
+        loop.listener.say(f"The rig {link.rig} is frozen, so the loop waits for `gt thaw`.")
+        link.wait_for_thaw()
     loop.listener.show_progress(progress_line(state))
     try:
         state.step = _STEPS[state.step](loop)
     except Pause as pause:
         return _ask(loop, pause.question)
+    except ModelFailed as failure:
+        wait_out(loop, failure)
+        return True
     state.answers.clear()
-    state.question, state.error = None, ""
+    state.question, state.error, state.outage_since = None, "", None
     loop.save()
     if state.step in (Step.CONCLUDE, Step.FINISHED):
         loop.publish()

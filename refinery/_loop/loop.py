@@ -1,5 +1,6 @@
 """One loop while it runs: its state, and the few effects that every step needs."""
 
+import threading
 import time
 from contextlib import suppress
 from dataclasses import replace
@@ -12,11 +13,13 @@ from gastown._core.errors import Conflict, Forbidden, GtError
 from gastown._core.settings.schema import Settings
 from gastown._core.system.git import is_ancestor, resolve_commit
 from gastown._core.system.user_commands import Outcome, run_command
+from polecat._agents.interface import Tokens, total_of
 from refinery._loop.answers import parse_answer
 from refinery._loop.definition.parse import JUDGMENTS, parse_definition
 from refinery._loop.escalation import Escalation
 from refinery._loop.measure.metrics import Measurement, measure
 from refinery._loop.measure.noise import measure_baseline
+from refinery._loop.rig.link import RigLink
 from refinery._loop.state import Entry, Question, State
 from refinery._loop.store import Store
 from refinery._loop.trees import Trees
@@ -33,13 +36,18 @@ class Pause(Exception):
 
 
 class Loop:
-    def __init__(self, state: State, store: Store, settings: Settings, caller: Caller) -> None:
+    def __init__(
+        self, state: State, store: Store, settings: Settings, caller: Caller, link: RigLink | None
+    ) -> None:
         self.state, self.store, self.settings, self.caller = state, store, settings, caller
-        self.listener = caller.listener
+        self.listener, self.link = caller.listener, link
+        self.inherited = {**caller.env, **(link.variables if link else {})}
+        """The caller's environment, with what lets `gt estop` reach the loop's commands."""
         self.definition = parse_definition(state.setup.definition, state.setup.source)
         self.trees = Trees(store.checkout)
         self.workspace = Workspace(store, Path(state.setup.worktree), state.installed or ())
-        self._counted_to = time.monotonic()
+        self._counted_to = self._clock()
+        self._spending = threading.Lock()
 
     @property
     def kept_tree(self) -> str:
@@ -52,15 +60,24 @@ class Loop:
         allowed = " && ".join(filter(None, [self.settings.refinery.test_command, setup.run]))
         refinery = self.settings.refinery.model_copy(update={"test_command": allowed})
         settings = self.settings.model_copy(update={"refinery": refinery})
-        return Workers(setup.agent, setup.agent_command, settings)
+        return Workers(setup.agent, setup.agent_command, settings, self.spend)
 
     def save(self) -> None:
         self._count_time()
         self.store.save(self.state)
+        if self.link:
+            self.link.show(self.state)
+
+    def spend(self, tokens: Tokens | None) -> None:
+        """Count what a model used. Parallel workers call this from their threads."""
+        with self._spending:
+            self.state.tokens = total_of([self.state.tokens, tokens])
+        if self.link:
+            self.link.spend(self.state.id, tokens)
 
     def restart_clock(self) -> None:
-        """Leave the time since the last save, spent waiting for the person, out of the budget."""
-        self._counted_to = time.monotonic()
+        """Leave the time since the last save, spent waiting, out of the budget."""
+        self._counted_to = self._clock()
 
     def time_left(self, most: float = float("inf")) -> float:
         self._count_time()
@@ -84,7 +101,7 @@ class Loop:
 
     def _repointer(self, folder: Path | None) -> Repointer:
         workspace = Workspace(self.store, folder) if folder else self.workspace
-        return workspace.repointer(self.caller.env, self.state.setup.prepare)
+        return workspace.repointer(self.inherited, self.state.setup.prepare)
 
     def shell(self, command: str, timeout: float) -> Outcome:
         command, job = self.own_command(command), self.state.setup.job_id
@@ -240,9 +257,12 @@ class Loop:
         return f"the edit touches {listed(changed)}, {named}"
 
     def _count_time(self) -> None:
-        now = time.monotonic()
+        now = self._clock()
         self.state.spent += now - self._counted_to
         self._counted_to = now
+
+    def _clock(self) -> float:
+        return time.monotonic() - (self.link.seconds_frozen if self.link else 0)
 
 
 def announcement(raised: Escalation) -> tuple[str, str]:

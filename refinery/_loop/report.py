@@ -42,6 +42,12 @@ def loop_info(state: State, *, running: bool) -> LoopInfo:
         worktree=None if state.step is Step.FINISHED else state.setup.worktree,
         started_at=rfc3339(state.created_at),
         lessons=state.lessons,
+        detached=state.setup.detach,
+        waits_for=state.waits_for if running and state.waits_for else None,
+        waits_until=rfc3339(state.waits_until) if running else None,
+        missing=state.missing,
+        request=state.request or None,
+        tokens=state.tokens.total if state.tokens else None,
         spread={
             name: SpreadInfo(low=each.low, high=each.high, runs=each.runs)
             for name, each in state.previous.spread.items()
@@ -67,6 +73,7 @@ def loop_details(
             name: " -> ".join([*map(show, values[:-1]), _latest(state, name, values[-1])])
             for name, values in info["metrics"].items()
         },
+        not_submitted=state.not_submitted,
         progress=progress_line(state),
         choices=choices_of(state.question) if state.question else "",
     )

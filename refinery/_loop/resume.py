@@ -2,7 +2,6 @@
 
 from gastown._core.errors import Conflict, GtError
 from gastown._core.system.git import is_ancestor, resolve_commit, try_git
-from gastown._core.system.user_commands import end_job
 from refinery._loop.answers import choices_of
 from refinery._loop.loop import Loop
 from refinery._loop.state import Round, Step
@@ -10,7 +9,8 @@ from refinery._loop.steps.baseline import make_worktree
 from refinery._loop.steps.end_round import allow_another_round
 from refinery._loop.steps.finish import set_draft_aside
 from refinery._loop.steps.work import accept_edits
-from refinery._loop.workers.parallel import MOST_PARTS, end_parts, part_workspace
+from refinery._loop.workers.jobs import MOST_PARTS, end_workers
+from refinery._loop.workers.parallel import part_workspace
 
 
 def prepare_to_resume(loop: Loop, answer: str | None, more_rounds: int | None) -> None:
@@ -19,9 +19,9 @@ def prepare_to_resume(loop: Loop, answer: str | None, more_rounds: int | None) -
         if question is None:
             raise Conflict(f"cannot answer: loop {state.id} has no question", "Leave out --answer.")
         raise GtError(f"'{answer}' does not answer it", f"Give one of: {choices_of(question)}")
-    end_job(state.setup.job_id)
+    state.error, state.outage_since, state.waits_for, state.waits_until = "", None, "", None
+    end_workers(state.setup.job_id)
     if state.level == 3:
-        end_parts(loop)
         for number in range(MOST_PARTS):
             part_workspace(loop, number).remove()
     if state.step is Step.FINISHED and not _reopen(loop, more_rounds):
@@ -49,6 +49,8 @@ def _reopen(loop: Loop, more_rounds: int | None) -> bool:
         )
     state.published = state.tick or state.head
     state.step, state.tick, state.final_check = Step.BEGIN, "", ""
+    # The exit does not hold yet, so the file's own rules judge the rounds to come.
+    state.missing, state.request, state.not_submitted = [], "", ""
     return True
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from polecat._agents.interface import Tokens
 from refinery._loop.definition.scope import Scope
 from refinery._loop.escalation import Escalation, Trouble
 from refinery._loop.measure.metrics import Measurement
@@ -98,6 +99,8 @@ class Setup:
     prepare: str = ""
     discipline: list[str] = field(default_factory=list)
     memory: str = ""
+    detach: bool = False
+    submit: bool = False
 
 
 @dataclass
@@ -151,7 +154,18 @@ class State:
     blocked_by: str = ""
     repairing: bool = False
     """The final check blocked, and rounds now mend the whole change."""
+    missing: list[str] = field(default_factory=list)
+    """What the final check last found still to do. Rounds then go on although the exit holds."""
     final_check: str = ""
+    outage_since: float | None = None
+    """When a model first failed to answer in this step."""
+    waits_for: str = ""
+    waits_until: float | None = None
+    tokens: Tokens | None = None
+    request: str = ""
+    """The merge request that `--submit` made."""
+    not_submitted: str = ""
+    """Why `--submit` made none."""
     tick: str = ""
     """The commit on top of `head` that ticks progress.md."""
     published: str = ""

@@ -72,10 +72,10 @@ class Store:
         return is_locked(self.lock_file(loop_id))
 
     @contextmanager
-    def holding(self, loop_id: str) -> Iterator[None]:
+    def holding(self, loop_id: str, wait: float = 2) -> Iterator[None]:
         """Hold a loop's lock, so that only one process runs it."""
         try:
-            lock = take_lock(self.lock_file(loop_id), wait=2, what=f"loop {loop_id}")
+            lock = take_lock(self.lock_file(loop_id), wait=wait, what=f"loop {loop_id}")
         except Busy:
             raise Busy(f"loop {loop_id} is running", "`gt loop status` shows it.") from None
         try:

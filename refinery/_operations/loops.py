@@ -1,15 +1,20 @@
 """Defining, running, resuming and looking at loops."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from gastown._core.caller import Caller
-from gastown._core.console.text import checked, one_line, plural
-from gastown._core.errors import Conflict, GtError, NotFound
+from gastown._core.console.text import checked, one_line, plural, read_saved
+from gastown._core.daemon.control import boot
+from gastown._core.errors import Conflict, Forbidden, GtError, NotFound
 from gastown._core.rigs.detect_commands import detect_commands
 from gastown._core.rigs.local_settings import settings_here
+from gastown._core.settings.load import load_settings
 from gastown._core.settings.schema import Settings
 from gastown._core.system.git import describe_commit, uncommitted_files
+from gastown._core.system.locks.holders import holder_of
 from gastown.api._areas.loops import (
     MOST_APPROACHES,
     PROGRESS,
@@ -24,19 +29,26 @@ from gastown.api._areas.loops import (
     SaveLesson,
     SaveLessons,
     ShowLoop,
+    StopLoop,
 )
+from polecat._slinging.first_run import town_and_rig
 from refinery._gates.gates import guard_gate
 from refinery._loop import init, lessons
-from refinery._loop.driver import drive
+from refinery._loop.definition.parse import parse_definition
 from refinery._loop.loop import Loop, listed
 from refinery._loop.report import loop_details, loop_info
 from refinery._loop.resume import prepare_to_resume
+from refinery._loop.rig.cards import read_card
+from refinery._loop.rig.link import RigLink
+from refinery._loop.rig.processes import end_loop_processes, forget
 from refinery._loop.start import DEFAULT_FILE, Agents, find_loop_file, new_loop, starting_commit
 from refinery._loop.state import State, Step
 from refinery._loop.store import Store
 from refinery._loop.trees import Trees
+from refinery._loop.workers.jobs import end_workers
 from refinery._loop.workers.planning import Planners
 from refinery._loop.workers.run import Workers
+from refinery._run_loop import await_start, run_or_detach
 
 
 def init_loop(caller: Caller, request: InitLoop) -> str:
@@ -82,20 +94,30 @@ def init_loop(caller: Caller, request: InitLoop) -> str:
 def run_loop(caller: Caller, request: RunLoop) -> LoopDetails:
     if request.file and request.task is not None:
         raise GtError("cannot use both a loop file and --task", "Give one.")
-    store, settings = Store.of(caller), settings_here(caller)
+    store = Store.of(caller)
     file = find_loop_file(store, caller.folder, request.file) if request.task is None else None
     start = starting_commit(store.checkout, request.base, include_dirty=request.include_dirty)
     task = checked(request.task or "", "--task")
     agents = Agents(request.agent, request.agent_command, request.comparator_command)
+
+    def check(settings: Settings) -> None:
+        if file:
+            parse_definition(read_saved(caller.folder / file), str(file))
+        agents.resolved(caller, store, settings, start)
+
+    link = _link(caller, check, needed=request.detach or request.submit)
+    settings = settings_here(caller)
     state = new_loop(caller, store, settings, agents, start, file=file, task=task)
+    state.setup.detach, state.setup.submit = request.detach, request.submit
     if request.yes or task:
         state.step = Step.BASELINE
     for warning in _opening_warnings(request, store, settings, state):
         caller.listener.warn(warning)
     with store.holding(state.id):
-        loop = Loop(state, store, settings, caller)
+        loop = Loop(state, store, settings, caller, link)
         loop.save()
-        return _drive(loop)
+        handed_over = _run(loop)
+    return _outcome(loop, handed_over)
 
 
 def resume_loop(caller: Caller, request: ResumeLoop) -> LoopDetails:
@@ -117,10 +139,29 @@ def resume_loop(caller: Caller, request: ResumeLoop) -> LoopDetails:
             setup.comparator_command = agents.comparator_command or setup.comparator_command
         if request.yes and state.step is Step.APPROVE:
             state.step, state.question = Step.BASELINE, None
-        loop = Loop(state, store, settings, caller)
+        setup.detach = setup.detach if request.detach is None else request.detach
+        setup.submit = setup.submit if request.submit is None else request.submit
+        is_over = state.step is Step.FINISHED and not (request.iterations or request.submit)
+        needed = (setup.detach or setup.submit) and not is_over
+        link = _link(caller._replace(folder=store.checkout), lambda _: None, needed=needed)
+        loop = Loop(state, store, settings, caller, link)
         answer = None if request.answer is None else checked(request.answer, "--answer")
         prepare_to_resume(loop, answer, request.iterations)
-        return _drive(loop)
+        handed_over = _run(loop)
+    return _outcome(loop, handed_over)
+
+
+def stop_loop(caller: Caller, request: StopLoop) -> LoopDetails:
+    store, link = Store.of(caller), RigLink.find(caller)
+    state = store.find(request.name, unfinished_first=True)
+    # The card goes first, or the Deacon would start the loop again.
+    if link and (card := read_card(link.town, state.setup.job_id)):
+        forget(link.town, card, "at the person's word")
+    if store.is_running(state.id) and (holder := holder_of(store.lock_file(state.id))):
+        end_loop_processes([holder.process])
+    with store.holding(state.id):
+        end_workers(state.setup.job_id)
+    return _details(store, state.id)
 
 
 def list_loops(caller: Caller, request: ListLoops) -> list[LoopInfo]:
@@ -175,7 +216,11 @@ def _planners(
             raise
         caller.listener.warn(f"The draft will have only your own steps ({error.message}).")
         return None
-    return Planners(store, Workers(agents.agent, agents.agent_command, settings), head, caller.env)
+    workers, env = Workers(agents.agent, agents.agent_command, settings), caller.env
+    if link := RigLink.find(caller):
+        workers = replace(workers, spend=partial(link.spend, "(planning)"))
+        env = {**env, **link.variables}
+    return Planners(store, workers, head, env)
 
 
 def _opening_warnings(
@@ -205,13 +250,34 @@ def _opening_warnings(
     return warnings
 
 
-def _drive(loop: Loop) -> LoopDetails:
-    store, state = loop.store, loop.state
+def _link(caller: Caller, check: Callable[[Settings], object], *, needed: bool) -> RigLink | None:
+    """Find the caller's rig. If one is `needed`, make it as `gt sling` would, and start it."""
+    if not needed:
+        return RigLink.find(caller)
+    if caller.speaks_for_polecat:
+        raise Forbidden(
+            "cannot detach or submit a loop from a polecat",
+            "Run it without those flags, merge its branch, and finish with `gt done`.",
+        )
+    town, rig = town_and_rig(caller, None, check)
+    check(load_settings(town, rig.name))
+    boot(town, rig.name)
+    return RigLink(town, rig.name)
+
+
+def _run(loop: Loop) -> bool:
     try:
-        drive(loop)
+        return run_or_detach(loop)
     except KeyboardInterrupt:
-        raise GtError("interrupted", f"`gt loop resume {state.id}` goes on from here.") from None
-    return loop_details(store, state, lessons.offers(store, state), running=False)
+        hint = f"`gt loop resume {loop.state.id}` goes on from here."
+        raise GtError("interrupted", hint) from None
+
+
+def _outcome(loop: Loop, handed_over: bool) -> LoopDetails:
+    store, state = loop.store, loop.state
+    if handed_over:
+        await_start(loop)
+    return loop_details(store, state, lessons.offers(store, state), running=handed_over)
 
 
 def _details(store: Store, name: str | None) -> LoopDetails:

@@ -52,7 +52,8 @@ def show_request(caller: Caller, request: ShowRequest) -> ShownRequest:
         gates=cast(list[GateInfo], found.gates),
         diff=diff_of(town, rig, found),
     )
-    return ShownRequest(request=details, task_text=task.text if task else None)
+    goal = found.goal["turns"][0] if found.goal else None
+    return ShownRequest(request=details, task_text=task.text if task else goal)
 
 
 def submit_branch(caller: Caller, request: SubmitBranch) -> QueuedRequest:

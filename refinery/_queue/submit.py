@@ -21,9 +21,16 @@ from gastown._core.rigs.targets.source import is_gone
 from gastown._core.store.session import Db, reading, writing
 from gastown._core.store.tables import new_id
 from gastown._core.store.tables.polecats import Polecat, Task
-from gastown._core.store.tables.queue import OPEN, MergeRequest, RequestStatus
+from gastown._core.store.tables.queue import OPEN, Goal, MergeRequest, RequestStatus
 from gastown._core.store.tables.rigs import Rig
-from gastown._core.system.git import contains_change, current_branch, git, resolve_commit, try_git
+from gastown._core.system.git import (
+    contains_change,
+    current_branch,
+    git,
+    is_ancestor,
+    resolve_commit,
+    try_git,
+)
 from gastown._core.town import Town
 from polecat._checkout.preflight import remember_checkout
 from polecat._checkout.unfiltered import check_filtered
@@ -47,6 +54,7 @@ def submit(
     priority: int | None = None,
     no_merge: bool = False,
     target: str | None = None,
+    goal: Goal | None = None,
 ) -> MergeRequest:
     """Queue a branch. This is safe to repeat, and a newer commit replaces the earlier request."""
     refuse_parked(rig)
@@ -61,6 +69,9 @@ def submit(
         )
     target = check_target(town, rig, wanted, is_new=target is not None).branch
     _check_change(town, rig, branch, commit, target)
+    # What a loop started from is not its work, so that lands only if the person approves.
+    if goal and not is_ancestor(town.repo(rig.name), goal["base"], target_ref(target)):
+        no_merge = True
     request = MergeRequest(
         id=new_id("mr"),
         rig=rig.name,
@@ -68,6 +79,7 @@ def submit(
         branch=branch,
         commit=commit,
         target=target,
+        goal=goal,
         # A polecat that submits by hand bypasses `gt done`, so the person must approve it.
         no_merge=no_merge or town.caller.speaks_for_polecat,
     )
@@ -112,6 +124,8 @@ def _store(db: Db, request: MergeRequest, task_id: str | None) -> MergeRequest:
         MergeRequest.branch == request.branch, MergeRequest.rig == request.rig
     )
     for earlier in db.exec(same_branch).all():
+        if earlier.status != RequestStatus.MERGED:  # A loop's branch that was mended by hand.
+            request.goal = request.goal or earlier.goal
         if earlier.target != request.target and not earlier.task_id:
             continue  # A branch may be wanted on two targets. A task has only one.
         if earlier.status in (RequestStatus.FAILED, RequestStatus.CONFLICT):

@@ -14,7 +14,7 @@ from gastown.api._areas.town import DEFAULT_REASON, Freeze, FreezeResult, Thaw
 @click.option("-m", "--reason", default=DEFAULT_REASON, metavar="TEXT", help="Why.")
 @json_option
 def estop(rig_name: str | None, reason: str, as_json: bool) -> None:
-    """Freeze every agent and the merge queue: in the whole town, or in the rig that you name.
+    """Freeze every agent, loop and merge queue: in the whole town, or in the rig that you name.
 
     Agents stop where they are, and lose nothing. Nothing starts or merges, and no clock runs
     against a polecat, until `gt thaw`. You can still peek, nuke and sling.
@@ -45,4 +45,6 @@ def thaw(rig_name: str | None, as_json: bool) -> None:
 
 
 def _affected(result: FreezeResult) -> str:
-    return f"{plural(result['polecats'], 'polecat')} and the queue in {', '.join(result['rigs'])}"
+    loops = f", {plural(result['loops'], 'loop')}" if result["loops"] else ""
+    agents = plural(result["polecats"], "polecat") + loops
+    return f"{agents} and the queue in {', '.join(result['rigs'])}"

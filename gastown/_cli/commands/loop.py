@@ -1,4 +1,4 @@
-"""`gt loop init`, `run`, `resume`, `status` and `report`."""
+"""`gt loop init`, `run`, `resume`, `stop`, `status` and `report`."""
 
 import signal
 import threading
@@ -13,6 +13,7 @@ from gastown._cli.conversation import Conversation
 from gastown._core.console.output import json_option, report, say, warn
 from gastown._views.loops import (
     NO_LOOP,
+    detached_text,
     loop_report_text,
     loop_status_text,
     loop_summary,
@@ -32,10 +33,13 @@ from gastown.api._areas.loops import (
     SaveLesson,
     SaveLessons,
     ShowLoop,
+    StopLoop,
 )
 from gastown.api._client import Client
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
+_DETACH = "Run in the background, where the town keeps it alive."
+_SUBMIT = "At the end, queue the branch for merging."
 _file_argument = click.argument("file", required=False, type=click.Path())
 _comparator_option = click.option(
     "--comparator-command", default="", metavar="COMMAND", help="Proposes the verifier's findings."
@@ -86,14 +90,18 @@ def loop_init(**options: Any) -> None:
 @click.option("--base", metavar="REV", help="Start from this commit instead of HEAD.")
 @click.option("--include-dirty", is_flag=True, help="Start with your uncommitted changes.")
 @click.option("--yes", "-y", is_flag=True, help="Approve the definition, and nothing else.")
+@click.option("--detach", is_flag=True, help=_DETACH)
+@click.option("--submit", is_flag=True, help=_SUBMIT)
 @json_option
 def loop_run(as_json: bool, **options: Any) -> int:
     """Improve a change round by round, on a branch of its own, keeping only what is proven.
 
-    Exits 0 if the exit was met, and 1 if the budget is spent or a question has paused it.
+    Exits 0 if the exit was met, and 1 if the budget is spent or a question has paused it. With
+    --detach, it exits 0 once the loop has started.
 
     \b
     gt loop run loop.yaml --yes
+    gt loop run --yes --detach --submit
     gt loop run --task "Fix the typo in the README's title"
     """
     return _run(RunLoop(**options), as_json)
@@ -106,6 +114,8 @@ def loop_run(as_json: bool, **options: Any) -> int:
 @_agent_options
 @_comparator_option
 @click.option("--yes", "-y", is_flag=True, help="Approve the definition, and nothing else.")
+@click.option("--detach/--no-detach", default=None, help=f"{_DETACH} Default: as before.")
+@click.option("--submit/--no-submit", default=None, help=f"{_SUBMIT} Default: as before.")
 @json_option
 def loop_resume(as_json: bool, **options: Any) -> int:
     """Go on with a loop that was paused or killed. Without NAME, the latest.
@@ -115,6 +125,21 @@ def loop_resume(as_json: bool, **options: Any) -> int:
     gt loop resume faster-parser --answer "refine keep the error messages"
     """
     return _run(ResumeLoop(**options), as_json)
+
+
+@click.command()
+@click.argument("name", required=False)
+@json_option
+def loop_stop(name: str | None, as_json: bool) -> None:
+    """End a loop's process and take it out of `gt status`. Without NAME, the latest.
+
+    What it kept stays on its branch, and `gt loop resume` can still go on with it.
+
+    \b
+    gt loop stop faster-parser
+    """
+    details = call(StopLoop(name))
+    report(as_json, details["loop"], loop_summary(details))
 
 
 @click.command()
@@ -156,6 +181,9 @@ def _run(request: RunLoop | ResumeLoop, as_json: bool) -> int:
     with _signals_interrupt():
         details = Client(listener=conversation).call(request)
         loop = details["loop"]
+        if details["running"]:
+            report(as_json, loop, detached_text(loop))
+            return 0
         report(as_json, loop, loop_summary(details))
         if loop["question"] and as_json:
             warn(loop_summary(details))

@@ -13,7 +13,7 @@ from gastown.api._areas.town import BringDown, BringUp
 def up(as_json: bool) -> None:
     """Start the Deacon, and the Witness and Refinery of each rig that is not parked.
 
-    Agents that `gt down --all` or a reboot ended are resumed.
+    Agents and detached loops that `gt down --all` or a reboot ended are resumed.
 
     \b
       gt up
@@ -36,7 +36,8 @@ def down(agents_too: bool, as_json: bool) -> None:
     stopped = ", ".join(result["stopped"])
     daemons = f"Stopped {stopped}." if stopped else "No daemon was running."
     if agents_too:
-        agents = f"Ended tmux and {plural(result['agents'], 'agent')}. `gt up` resumes them."
+        loops = f", {plural(result['loops'], 'loop')}" if result["loops"] else ""
+        agents = f"Ended tmux{loops} and {plural(result['agents'], 'agent')}. `gt up` resumes them."
     else:
         agents = "Agents keep running, unwatched. `gt down --all` ends them too."
     report(as_json, result, f"{daemons}\n{agents}")

@@ -47,6 +47,7 @@ def _to_format_2(db: sqlite3.Connection) -> None:
     _add_spending(db)
     for column in ("outage_since", "retry_at"):
         db.execute(f"ALTER TABLE merge_request ADD COLUMN {column} FLOAT")
+    db.execute("ALTER TABLE merge_request ADD COLUMN goal JSON")
 
 
 def _add_help_mail_id(db: sqlite3.Connection) -> None:

@@ -9,13 +9,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from gastown._core.caller import RUN_MARKER, SPAWN_MARKER
+from gastown._core.caller import FREEZE_FILE, LOOP_MARKER, RUN_MARKER, SPAWN_MARKER
 from gastown._core.errors import GtError
 from gastown._core.system.mark_files import descriptors_marking
 from gastown._core.system.processes import EndedSession, end_processes, identify
 from gastown._core.system.run import discard_from
 
 JOB_MARKER = "GT_JOB_ID"
+_MARKERS = (JOB_MARKER, SPAWN_MARKER, RUN_MARKER, LOOP_MARKER)
 _POLL = 0.05
 
 
@@ -74,7 +75,9 @@ def run_command(
     job_id = job_id or os.urandom(8).hex()
     argv = ["/bin/sh", "-c", command] if isinstance(command, str) else list(command)
     env = {**(os.environ if env is None else env), JOB_MARKER: job_id}
-    markers = {name: env[name] for name in (JOB_MARKER, SPAWN_MARKER, RUN_MARKER) if name in env}
+    markers = {name: env[name] for name in _MARKERS if name in env}
+    while _is_frozen(env):
+        time.sleep(4 * _POLL)
     with tempfile.TemporaryFile() as feed, descriptors_marking(markers) as marks:
         feed.write(stdin.encode(errors="replace"))
         feed.seek(0)
@@ -99,7 +102,7 @@ def run_command(
                 streams.register(stream, selectors.EVENT_READ, excerpt)
         spared = False
         try:
-            finished = _read_until_exit(process, streams, timeout)
+            finished = _read_until_exit(process, streams, timeout, env)
             spared = leave_running and process.poll() == 0
         finally:
             if not spared:
@@ -119,8 +122,15 @@ def end_job(job_id: str) -> None:
     end_processes((JOB_MARKER, job_id))
 
 
+def _is_frozen(env: Mapping[str, str]) -> bool:
+    return FREEZE_FILE in env and os.path.exists(env[FREEZE_FILE])
+
+
 def _read_until_exit(
-    process: subprocess.Popen[bytes], streams: selectors.BaseSelector, timeout: float
+    process: subprocess.Popen[bytes],
+    streams: selectors.BaseSelector,
+    timeout: float,
+    env: Mapping[str, str],
 ) -> bool:
     """Collect output until the process exits. Return False if the time ran out first."""
     spent = 0.0
@@ -130,7 +140,7 @@ def _read_until_exit(
         before = time.monotonic()
         _read_ready(streams, _POLL if streams.get_map() else 0.005)
         # A long step means that we were suspended, which is not the command's fault.
-        spent += min(time.monotonic() - before, 10 * _POLL)
+        spent += 0 if _is_frozen(env) else min(time.monotonic() - before, 10 * _POLL)
     return True
 
 

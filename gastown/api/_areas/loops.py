@@ -70,6 +70,15 @@ class LoopInfo(TypedDict):
     worktree: str | None
     started_at: str
     lessons: list[str]
+    detached: bool
+    waits_for: str | None
+    """The usage limit or the outage that it is waiting out."""
+    waits_until: str | None
+    missing: list[str]
+    """What the check of the whole goal found still to do."""
+    request: str | None
+    """The merge request that it queued."""
+    tokens: int | None
     spread: dict[str, SpreadInfo]
     """What the runs of the last kept version gave, for each noisy metric."""
 
@@ -106,6 +115,8 @@ class LoopDetails(TypedDict):
     """What the verifier said in the latest round."""
     metric_history: dict[str, str]
     """Each metric's values in words, such as `120 -> 80`."""
+    not_submitted: str
+    """Why it queued no request, if it was to."""
     progress: str
     """One line with its round, its step and its metrics."""
     choices: str
@@ -124,6 +135,10 @@ class RunLoop(Operation[LoopDetails]):
     include_dirty: bool = False
     yes: bool = False
     """Approve the definition, and nothing else."""
+    detach: bool = False
+    """Return once it has started, and have the town keep it running."""
+    submit: bool = False
+    """Queue its branch for merging when it ends."""
 
 
 class ResumeLoop(Operation[LoopDetails]):
@@ -136,6 +151,15 @@ class ResumeLoop(Operation[LoopDetails]):
     agent_command: str = ""
     comparator_command: str = ""
     yes: bool = False
+    detach: bool | None = None
+    """None goes on as it ran before. So does None for `submit`."""
+    submit: bool | None = None
+
+
+class StopLoop(Operation[LoopDetails]):
+    """End a loop's process and workers, and take it off the town's list. It can be resumed."""
+
+    name: str | None = None
 
 
 class ListLoops(Operation[list[LoopInfo]], effect="reads_locally"):

@@ -31,6 +31,25 @@ class RefineryStatus(DaemonInfo):
     activity: str | None
 
 
+class LoopBrief(TypedDict):
+    """A loop that has not ended."""
+
+    id: str
+    state: str
+    """One of running, waiting (for a model), frozen, paused (on a question) and interrupted."""
+    goal: str
+    checkout: str
+    detached: bool
+    pid: int | None
+    iterations: int
+    max_iterations: int
+    kept: int
+    step: str
+    metrics: str
+    waits_for: str | None
+    waits_until: str | None
+
+
 class RigStatus(TypedDict):
     name: str
     state: str
@@ -41,6 +60,7 @@ class RigStatus(TypedDict):
     queued_tasks: list[str]
     queue: list[RequestInfo]
     swarms: list[SwarmInfo]
+    loops: list[LoopBrief]
     ended_in_last_day: dict[str, int]
 
 

@@ -20,6 +20,8 @@ class DownResult(TypedDict):
     stopped: list[str]
     agents: int
     """How many running agents were ended."""
+    loops: int
+    """How many detached loops were ended."""
 
 
 class BringDown(Operation[DownResult]):
@@ -31,6 +33,7 @@ class BringDown(Operation[DownResult]):
 class FreezeResult(TypedDict):
     rigs: list[str]
     polecats: int
+    loops: int
 
 
 class Freeze(Operation[FreezeResult]):

@@ -55,7 +55,7 @@ class Measurement:
     output: str = ""
     """The last lines of the output."""
     spread: dict[str, Spread] = field(default_factory=dict)
-    """For each metric whose value is the median of several runs."""
+    """For each metric whose value comes from several runs."""
     added_tests: tuple[str, ...] = ()
     """The names of the tests that this version adds to the last kept one."""
 
@@ -185,7 +185,7 @@ def show(value: float | None) -> str:
 
 
 def describe_spread(run: Measurement, name: str) -> str:
-    """Give a noisy metric's median and range, as in `101 (95 to 108 in 6 runs)`."""
+    """Give a noisy metric's value and range, as in `101 (95 to 108 in 6 runs)`."""
     value, spread = show(run.values.get(name)), run.spread.get(name)
     if not spread:
         return value

@@ -1,24 +1,22 @@
-"""Tells a difference between two versions from the noise in their measurements. It does no I/O.
-
-The test is Mann and Whitney's, computed exactly. It looks only at the order of the values, so it
-assumes no distribution, and a run that something else slowed down counts no more than any other.
-"""
+"""Tells a difference between two versions from the noise in their measurements. It does no I/O."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import median
 
 from refinery._loop.measure.metrics import PASS_RATE, Measurement, Spread
+from refinery._loop.measure.rank_tests import chance_in_pairs, chance_in_pool
 
 BASELINE_RUNS = 5
 LOOKS = (6, 10, 15, 20)
-"""The numbers of runs of each version after which the test is applied."""
+"""The numbers of runs of each version after which the tests are applied."""
 
-# Each look is another chance to be fooled, so each must be far stricter than the whole.
-_CONVINCING = 0.0015
+# Each test at each look is another chance to be fooled, so each is far stricter than the whole.
+_CONVINCING = 0.0011
 _UNPROMISING = 0.2
 
 Run = Callable[[], Measurement]
+Runs = Sequence[Measurement]
 
 
 @dataclass(frozen=True)
@@ -75,7 +73,7 @@ def compare(
             return measured
         if len(kept) == len(candidate) and len(kept) in LOOKS:
             for name in sorted(undecided):
-                chance = chance_of_gap(_values(kept, name), _values(candidate, name))
+                chance = _chance_of_gap(kept, candidate, name)
                 if chance <= _CONVINCING / len(noisy):
                     differing.add(name)
                 if name in differing or chance > _UNPROMISING:
@@ -83,7 +81,10 @@ def compare(
             if not undecided:
                 break
     alike = tuple(name for name in noisy if name not in differing)
-    return Comparison(typical(kept, noisy), typical(candidate, noisy), alike)
+    usual = typical(candidate, noisy)
+    paired = [name for name in noisy if _pairs(kept, candidate, name)]
+    estimates = {name: _estimate(kept, candidate, name) for name in paired}
+    return Comparison(typical(kept, noisy), replace(usual, values=usual.values | estimates), alike)
 
 
 def without_noise(
@@ -101,26 +102,7 @@ def without_noise(
     )
 
 
-def chance_of_gap(one: Sequence[float], other: Sequence[float]) -> float:
-    """Return how often chance alone would put `one` as far above `other`, or as far below it."""
-    pooled = [*one, *other]
-    # Twice the rank, so that equal values can share their mean rank and still be whole numbers.
-    ranks = [sum(2 * (each < value) + (each == value) for each in pooled) for value in pooled]
-    # `ways[n]` counts the choices of n ranks by their sum. The count for the sum s is its digit s
-    # in a large base, so that one shift adds a rank to all of them.
-    ways, bits = [1] + [0] * len(one), len(pooled) + 1
-    for rank in ranks:
-        for size in range(len(one), 0, -1):
-            ways[size] += ways[size - 1] << bits * rank
-
-    def reaching(total: int) -> int:
-        return (ways[-1] >> bits * total) % ((1 << bits) - 1)  # That is the sum of the digits.
-
-    observed, choices = sum(ranks[: len(one)]), reaching(0)
-    return min(reaching(observed), choices - reaching(observed + 1)) / choices
-
-
-def typical(runs: Sequence[Measurement], noisy: Collection[str]) -> Measurement:
+def typical(runs: Runs, noisy: Collection[str]) -> Measurement:
     """Sum up the runs of one version: each noisy metric by its median, and the rest by one run."""
     counted = [run for run in runs if PASS_RATE in run.values and PASS_RATE in noisy]
     counted.sort(key=lambda run: run.values[PASS_RATE])
@@ -136,13 +118,46 @@ def typical(runs: Sequence[Measurement], noisy: Collection[str]) -> Measurement:
     )
 
 
+def _chance_of_gap(kept: Runs, candidate: Runs, name: str) -> float:
+    """Test the difference that `_estimate` shows, which is the one that the rules will see."""
+    if not _pairs(kept, candidate, name):
+        return 1.0
+    gap = _estimate(kept, candidate, name) - median(_values(kept, name))
+    high, low = (candidate, kept) if gap > 0 else (kept, candidate)
+    in_pool = chance_in_pool(_values(high, name), _values(low, name))
+    return min(in_pool, chance_in_pairs(_pairs(high, low, name))) if gap else 1.0
+
+
+def _estimate(kept: Runs, candidate: Runs, name: str) -> float:
+    """Return the kept version's median, moved by the median difference within a pair of runs.
+
+    The candidate's own median may come from a quieter moment than the kept version's.
+    """
+    if name == PASS_RATE:  # It must agree with the counts of one real run.
+        return median(_values(candidate, name))
+    pairs, usual = _pairs(candidate, kept, name), median(_values(kept, name))
+    if all(new > 0 < old for new, old in pairs):
+        moved = usual * median(new / old for new, old in pairs)
+    else:
+        moved = usual + median(new - old for new, old in pairs)
+    return float(f"{moved:.12g}")  # Or a rounding error would tip a rule such as `ms <= 40`.
+
+
+def _pairs(one: Runs, other: Runs, name: str) -> list[tuple[float, float]]:
+    return [
+        (first.values[name], second.values[name])
+        for first, second in zip(one, other, strict=True)
+        if name in first.values and name in second.values
+    ]
+
+
 def _turns() -> Iterator[bool]:
     """Yield whether each run is the candidate's. Each goes first in turn, which cancels a drift."""
     for pair in range(LOOKS[-1]):
         yield from (True, False) if pair % 2 else (False, True)
 
 
-def _values(runs: Sequence[Measurement], name: str) -> list[float]:
+def _values(runs: Runs, name: str) -> list[float]:
     return [run.values[name] for run in runs if name in run.values]
 
 

@@ -3,12 +3,21 @@
 from collections.abc import Sequence
 
 from gastown._core.console.text import one_line, plural
-from refinery._gates.gates import as_checks, command_gate, guard_gate, run_gates, verify_gate
+from refinery._gates.gates import (
+    as_checks,
+    command_gate,
+    guard_gate,
+    outage_in,
+    run_gates,
+    tokens_in,
+    verify_gate,
+)
 from refinery._gates.results import GateResult, GateStatus
 from refinery._loop.escalation import Trigger, Trouble
 from refinery._loop.loop import Loop
 from refinery._loop.measure.metrics import Measurement, describe
 from refinery._loop.state import Question, Step
+from refinery._loop.workers.run import raise_if_passing
 from witness._verify.verify import CheckResult, Request, broadens
 
 
@@ -103,15 +112,20 @@ def verify_change(
         head=head,
         scope=scope,
         principle=broadest(state.turns) if scope == "principle-coverage" else None,
+        # A one-shot task and a repair are each meant to be the whole of the work.
+        step=scope == "commit" and not (setup.one_shot or state.repairing),
         checks=(),
         checks_run=checks,
         agent=setup.agent,
         comparator_command=setup.comparator_command,
-        env=loop.caller.env,
+        env=loop.inherited,
         label=f"loop {state.id}, round {state.iterations}",
     )
     memory = loop.store.folder(state.id) / "answers"
     result = verify_gate(request, loop.settings, loop.store.verdicts, mode=mode, memory_dir=memory)
+    loop.spend(tokens_in(result))
+    if mode == "required":
+        raise_if_passing("the verifier's comparator", outage_in(result))
     again = " (as before: the diff is unchanged)" if result.data.get("repeated") else ""
     loop.note("verdict", f"{scope}: {result.summary}{again}", result.detail)
     if result.status is GateStatus.UNCHECKED:

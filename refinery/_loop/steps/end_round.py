@@ -1,5 +1,7 @@
 """Ends a round: applies the judgment, escalates any trouble and checks the exit rule."""
 
+from dataclasses import replace
+
 from refinery._loop.definition.rules import Facts
 from refinery._loop.escalation import PERSON, Trigger, Trouble, escalate
 from refinery._loop.loop import Loop
@@ -25,7 +27,7 @@ def conclude(loop: Loop) -> Step:
         state.level, state.seen, state.target, state.repairing = 0, [], "", False
         loop.resolve_escalations()
         return Step.EXIT
-    if _changed_nothing(loop) and _exit_holds_by_code(loop):
+    if _changed_nothing(loop) and _exit_holds_by_code(loop) and not state.missing:
         loop.resolve_escalations()
         return Step.EXIT
     _escalate(loop)
@@ -56,6 +58,8 @@ def stuck(loop: Loop) -> Step:
 def try_exit(loop: Loop) -> Step:
     """Go to the final check if the exit rule holds, and otherwise to the next round."""
     state, rule = loop.state, loop.definition.exit
+    if state.missing and state.round.verdict != "keep":
+        return Step.BEGIN  # The final check would only say the same again.
     met = _exit_holds_by_code(loop)
     if rule and not rule.decide and state.kept and not rule.is_ruled_out(_kept_facts(loop)):
         # Only a keep changes the answer, so nobody is asked twice about the same files.
@@ -64,6 +68,7 @@ def try_exit(loop: Loop) -> Step:
             state.exit_tried = state.head
         met = state.exit_held
     if not (rule and met):
+        state.missing = []
         return Step.BEGIN
     loop.note("exit", f"`{rule.text}` holds.")
     state.ending = "exit_met"
@@ -81,8 +86,11 @@ def allow_another_round(loop: Loop) -> None:
 
 def _record_judgment(loop: Loop) -> None:
     state, round_ = loop.state, loop.state.round
-    change = describe(round_.measured, state.compared_with) if round_.measured else ""
-    change = "; ".join(filter(None, [change, round_.noise]))
+    change = ""
+    if now := round_.measured:
+        steady = {name: value for name, value in now.values.items() if name not in now.spread}
+        plain = describe(replace(now, values=steady), state.compared_with)
+        change = "; ".join(filter(None, [round_.noise, plain]))
     text = round_.reason + (f" [{change}]" if change else "")
     if round_.verdict == "keep":
         text += f", committed as {state.head[:7]}; verifier: {round_.verification}"

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from gastown._core.errors import GtError
+from polecat._agents.outages import ModelFailed
 from refinery._loop.definition.rules import Facts, Rule
 from refinery._loop.judge import judge
 from refinery._loop.loop import Loop, Pause
@@ -22,7 +23,7 @@ def judge_draft(loop: Loop) -> Step:
     before = state.compared_with
     baseline = before if state.head == state.setup.start else state.baseline
     facts = Facts(now, before, baseline, state.iterations, state.kept, round_.changes)
-    definition = replace(loop.definition, judge=_REPAIR) if state.repairing else loop.definition
+    definition = replace(loop.definition, judge=_rules_in_force(loop))
     ask = partial(opinion, loop, state.head, before, now)
     judgment = judge(definition, facts, loop.trees.patch(state.head, state.draft), ask)
     round_.verdict, round_.reason = judgment.verdict, judgment.reason
@@ -32,6 +33,24 @@ def judge_draft(loop: Loop) -> Step:
     if judgment.verdict == "keep":
         return Step.CONFIRM if round_.reviewed else Step.REVIEW
     return Step.CONFIRM if judgment.provisional else Step.CONCLUDE
+
+
+def _rules_in_force(loop: Loop) -> dict[str, Rule]:
+    """Return the rules for this round. What the final check asked for need not gain anything."""
+    rules = loop.definition.judge
+    if loop.state.repairing:
+        return _REPAIR
+    if not loop.state.missing:
+        return rules
+    discards = rules["discard"].decide if "discard" in rules else None
+
+    def loses_nothing(facts: Facts) -> bool:
+        # A rule such as `ms >= previous.ms` also discards what is merely no better.
+        unchanged = replace(facts, now=facts.previous)
+        return not (discards and discards(facts) and not discards(unchanged))
+
+    keep = Rule("It works on what is missing, and loses nothing", loses_nothing)
+    return {"keep": keep} | ({"discard": rules["discard"]} if discards else {})
 
 
 def confirm(loop: Loop) -> Step:
@@ -75,6 +94,8 @@ def opinion(
         if len(diff) > room:
             raise GtError("the diff is larger than verify.max_input")
         return loop.workers.opinion(case, loop.env())
+    except ModelFailed:
+        raise
     except GtError as error:
         loop.note("judge", f"No model decided `{rule.text}`: {error.message}")
         return None

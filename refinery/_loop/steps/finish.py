@@ -1,9 +1,12 @@
 """After the last round: checks the whole change, and saves lessons for later loops."""
 
+from typing import Any
+
+from gastown._core.console.text import one_line
 from gastown._core.system.files import write_atomically
 from gastown._core.system.git import git
 from gastown.api._areas.loops import PROGRESS
-from refinery._gates.results import GateStatus
+from refinery._gates.results import GateResult, GateStatus
 from refinery._loop.lessons import write_summary
 from refinery._loop.loop import Loop
 from refinery._loop.milestones import ticked
@@ -11,6 +14,7 @@ from refinery._loop.state import Question, Step
 from refinery._loop.steps.commit import broadest, verification, verify_change
 from refinery._loop.steps.end_round import allow_another_round
 from witness._verify.intent.principle import resolve
+from witness._verify.report import Check
 from witness._verify.verify import UNVERIFIED
 
 
@@ -18,6 +22,7 @@ def forest(loop: Loop) -> Step:
     """Verify all the kept commits together, as one change."""
     state, mode = loop.state, loop.definition.verify_forest
     set_draft_aside(loop)
+    state.missing = []
     if state.head == state.setup.start:
         return Step.RECORD
     scales: dict[str, list[str] | None] = {"session-forest": []}
@@ -36,11 +41,39 @@ def forest(loop: Loop) -> Step:
         verdicts.append(f"{scale} {verification(result)}")
         state.final_check = ", ".join(verdicts)
         if result.status is GateStatus.FAILED:
-            state.blocked_by = result.detail
-            return Step.BLOCKED
+            return _after_block(loop, result)
         if result.status is GateStatus.HELD:
             loop.listener.say(result.detail)
     return Step.RECORD
+
+
+def _after_block(loop: Loop, result: GateResult) -> Step:
+    """Turn what is still to do into more rounds. Anything else is for the person to decide."""
+    state, findings = loop.state, result.data["report"]["findings"]
+    state.blocked_by = result.detail
+    # If every round passed as a step, none went against the goal or beyond it.
+    steps_passed = loop.definition.verify_commit == "required" and not (
+        state.unverified or state.setup.one_shot
+    )
+    earlier_files = loop.trees.files(state.setup.start)
+    if any(_is_unwanted(each, earlier_files, steps_passed) for each in findings):
+        return Step.BLOCKED
+    if loop.budget_spent() and not (steps_passed and state.ending == "budget_spent"):
+        return Step.BLOCKED
+    state.missing = [one_line(each["description"], 300) for each in findings]
+    if loop.budget_spent():
+        return Step.RECORD
+    loop.tell("missing", f"The whole goal is not met yet: {'; '.join(state.missing)}")
+    return Step.BEGIN
+
+
+def _is_unwanted(finding: dict[str, Any], earlier_files: list[str], steps_passed: bool) -> bool:
+    """Whether a finding objects to something that was done, and not to something left undone."""
+    cited = [evidence.get("changed") for evidence in finding["evidence"]]
+    if not all(cited):
+        return False
+    is_extra = finding["check"] == Check.SCOPE and set(cited).isdisjoint(earlier_files)
+    return is_extra or finding["check"] == Check.FRAMING or not steps_passed
 
 
 def _turns_to_locate(loop: Loop, principle: str) -> list[str] | None:

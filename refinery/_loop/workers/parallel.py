@@ -5,15 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from gastown._core.system.user_commands import end_job, run_command
+from gastown._core.system.user_commands import run_command
 from refinery._gates.patterns import matches
 from refinery._loop.escalation import Trigger, Trouble
 from refinery._loop.loop import Loop, listed
+from refinery._loop.workers.jobs import MOST_PARTS, end_workers, part_job
 from refinery._loop.workers.prompts import round_prompt
 from refinery._loop.workers.replies import Reply, Status
 from refinery._loop.workspace import Workspace
-
-MOST_PARTS = 3
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ def work_in_parallel(loop: Loop) -> tuple[Reply, str]:
             futures = [pool.submit(_work_on, loop, *each, timeout) for each in enumerate(parts)]
             results = [future.result() for future in futures]
         except BaseException:
-            end_parts(loop)
+            end_workers(state.setup.job_id)
             raise
     changed = [trees.changed(state.draft, tree) if said.done else [] for said, tree in results]
     standing, conflicts = settle(parts, changed)
@@ -76,11 +75,6 @@ def work_in_parallel(loop: Loop) -> tuple[Reply, str]:
     if conflicts:
         state.round.troubles.append(Trouble(found, Trigger.CONFLICT))
     return _combine_replies([said for said, _ in results]), merged
-
-
-def end_parts(loop: Loop) -> None:
-    for number in range(MOST_PARTS):
-        end_job(f"{loop.state.setup.job_id}-{number}")
 
 
 def part_workspace(loop: Loop, number: int) -> Workspace:
@@ -101,7 +95,7 @@ def _plan(loop: Loop) -> list[str]:
 
 def _work_on(loop: Loop, number: int, part: Part, timeout: float) -> tuple[Reply, str]:
     state, workspace = loop.state, part_workspace(loop, number)
-    job = f"{state.setup.job_id}-{number}"
+    job = part_job(state.setup.job_id, number)
     own = f"Your files: {listed(part.files, 200) or 'new ones'}\n{part.instruction}"
     prompt = round_prompt("part", state, loop.definition, your_part=own)
     try:

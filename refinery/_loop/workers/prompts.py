@@ -128,6 +128,7 @@ def _task(state: State, definition: Definition) -> str:
         *(f"The person also says: {turn}" for turn in later),
         definition.approach and f"The approach that they chose: {definition.approach}",
         definition.instruction and f"This round: {definition.instruction}",
+        f"The goal is not met yet:\n{state.blocked_by}" if state.missing else "",
         state.target,
     ]
     return "\n\n".join(filter(None, parts))

@@ -3,7 +3,8 @@
 import json
 import re
 import shlex
-from collections.abc import Collection, Mapping
+import time
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from gastown._core.errors import GtError
 from gastown._core.settings.schema import Settings
 from gastown._core.system.files import shipped
 from gastown._core.system.user_commands import run_command
+from polecat._agents.interface import Tokens
+from polecat._agents.outages import Kind, ModelFailed, Outage, outage_of
 from polecat._agents.registry import choose_agent, cli_options
 from refinery._loop.workers.replies import Reply, Status, read_reply
 
@@ -33,10 +36,12 @@ class Workers:
     command: str
     """Used instead of the agent, if given."""
     settings: Settings
+    spend: Callable[[Tokens | None], None] = lambda _: None
 
     def run(
         self, role: str, prompt: str, cwd: Path, env: Mapping[str, str], timeout: float, job_id: str
     ) -> Reply:
+        """Run one step. Raise ModelFailed if it failed for a cause that waiting may end."""
         if timeout <= 0:
             return Reply(Status.CRASHED, "the loop's time ran out")
         env = {**env, "GT_LOOP_ROLE": role}
@@ -53,7 +58,7 @@ class Workers:
         else:
             from polecat._agents.headless import run_worker
 
-            outcome = run_worker(
+            outcome = worked = run_worker(
                 self.agent,
                 self.settings,
                 cwd=cwd,
@@ -62,6 +67,9 @@ class Workers:
                 timeout=timeout,
                 job_id=job_id,
             )
+            self.spend(worked.tokens)
+        if outcome.code and not outcome.timed_out:
+            raise_if_passing("the worker", outage_of(outcome, time.time()))
         reply = read_reply(outcome)
         if outcome.code in (126, 127) and not outcome.output.strip():
             raise GtError(
@@ -70,25 +78,48 @@ class Workers:
             )
         return reply
 
-    def opinion(self, case: dict[str, object], env: Mapping[str, str]) -> tuple[bool, str]:
-        """Ask a model whether `case["statement"]` holds, and why. Raise GtError if none answers."""
+    def judging_agent(self, env: Mapping[str, str]) -> str:
+        """Return the agent that decides sentences. Raise GtError if there is none."""
         agent = choose_agent(self.settings.verify.agent or self.agent, self.settings, env)
         if not cli_options(agent, self.settings):
             raise GtError(f"the agent '{one_line(agent)}' is a plain command")
+        return agent
+
+    def opinion(self, case: dict[str, object], env: Mapping[str, str]) -> tuple[bool, str]:
+        """Ask a model whether `case["statement"]` holds, and why.
+
+        If none answers, raise GtError. That is a ModelFailed only if waiting may help.
+        """
+        agent = self.judging_agent(env)
         from polecat._agents.headless import ask_isolated
 
-        said = ask_isolated(
-            agent,
-            self.settings,
-            system=shipped("prompts/loop-judge.md").read_text(encoding="utf-8"),
-            prompt=json.dumps(case, ensure_ascii=False, indent=1),
-            schema=_OPINION,
-            env=env,
-            timeout=self.settings.verify.timeout,
-        ).value
+        try:
+            answer = ask_isolated(
+                agent,
+                self.settings,
+                system=shipped("prompts/loop-judge.md").read_text(encoding="utf-8"),
+                prompt=json.dumps(case, ensure_ascii=False, indent=1),
+                schema=_OPINION,
+                env=env,
+                timeout=self.settings.verify.timeout,
+            )
+        except ModelFailed as failure:
+            self.spend(failure.tokens)
+            raise_if_passing("the judge", failure.outage)
+            raise GtError(failure.message) from failure
+        self.spend(answer.tokens)
+        said = answer.value
         if not isinstance(said, dict) or not isinstance(said.get("holds"), bool):
             raise GtError("the model's answer was neither yes nor no")
         return said["holds"], one_line(str(said.get("reason", "")), 400)
+
+
+def raise_if_passing(who: str, outage: Outage | None) -> None:
+    """Raise ModelFailed, which makes the loop wait and repeat the step, if that may help."""
+    if outage and outage.passes:
+        state = "is at a usage limit" if outage.kind is Kind.LIMIT else "is failing for now"
+        words = f": {outage.words}" if outage.words else ""
+        raise ModelFailed(f"{who} {state}{words}", "Try again later.", outage=outage)
 
 
 def with_script_found(command: str, folder: Path, committed: Collection[str]) -> str:

@@ -63,6 +63,11 @@ def verify_request(context: RoundContext, request: MergeRequest, tested: GateRes
         env=context.env(request) | dict([context.canceller.marker]),
         label=f"{request.id} ({request.task_id or request.branch})",
     )
+    if goal := request.goal:
+        has_own = settings.verify.comparator_command or settings.verify.agent
+        command = "" if has_own else goal["comparator_command"]
+        turns = [*goal["turns"], *question.turns]
+        question = replace(question, turns=turns, agent=goal["agent"], comparator_command=command)
     try:
         result = verify_gate(
             question,
@@ -85,6 +90,7 @@ def _start_of_work(context: RoundContext, request: MergeRequest, task: Task | No
     """Return where the agent's work starts, after any commits of the person's `--base`."""
     fork = git(context.repo, "merge-base", context.target, request.commit)
     brought = task.base if task and task.author == Author.PERSON else None
+    brought = request.goal["base"] if request.goal else brought
     if brought and is_ancestor(context.repo, brought, request.commit):
         return fork if is_ancestor(context.repo, brought, fork) else brought
     return fork

@@ -24,6 +24,9 @@ NOISES = {
     "the same, and each run is 0.5% quicker than the last": (
         lambda dice, n: dice.gauss(1, 0.05) * 0.995**n
     ),
+    "the same, and every other stretch of seven runs takes twice as long": (
+        lambda dice, n: dice.gauss(1, 0.05) * (1 + n // 7 % 2)
+    ),
 }
 
 
@@ -43,7 +46,7 @@ def simulate(noise, gain, rounds, seed=1):
 
 def _one_round(noise, gain, dice):
     """Return whether a new loop keeps its first change, and how many runs that change took."""
-    runs = 0
+    runs = dice.randrange(14)  # A load that comes and goes may be at any point.
 
     def run(true_value=100):
         nonlocal runs

@@ -6,7 +6,8 @@ from itertools import combinations, cycle
 import pytest
 
 from refinery._loop.measure.metrics import Measurement
-from refinery._loop.measure.noise import chance_of_gap, compare, measure_baseline, without_noise
+from refinery._loop.measure.noise import compare, measure_baseline, without_noise
+from refinery._loop.measure.rank_tests import chance_in_pairs, chance_in_pool
 from refinery._loop.measure.test_output import Tally
 from tests.refinery.loop.scripted import ms
 from tests.refinery.loop.simulation import NOISES, simulate
@@ -36,9 +37,12 @@ def test_an_unchanged_program_is_seldom_kept_and_a_true_gain_nearly_always():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("noise", list(NOISES)[1:])
-def test_neither_slow_runs_nor_a_drift_pass_for_a_gain(noise):
+@pytest.mark.parametrize(
+    ("noise", "found"), list(zip(list(NOISES)[1:], (0.9, 0.9, 0.45), strict=True))
+)
+def test_a_busy_machine_may_hide_a_gain_but_does_not_pass_for_one(noise, found):
     assert simulate(NOISES[noise], 0, 300).kept <= 0.02
+    assert simulate(NOISES[noise], 0.15, 300).kept >= found
 
 
 def test_the_chance_is_the_share_of_all_divisions_that_are_as_uneven():
@@ -50,8 +54,23 @@ def test_the_chance_is_the_share_of_all_divisions_that_are_as_uneven():
 
     divisions = [wins(each) for each in combinations(range(9), 4)]
     expected = sum(each <= wins((0, 1, 3, 6)) for each in divisions) / len(divisions)
-    assert chance_of_gap([1, 2, 3, 4], [2, 3, 3, 5, 5]) == pytest.approx(expected)
-    assert chance_of_gap([7] * 6, [7] * 6) == chance_of_gap([], [1]) == 1
+    assert chance_in_pool([2, 3, 3, 5, 5], [1, 2, 3, 4]) == pytest.approx(expected)
+    assert chance_in_pool([7] * 6, [7] * 6) == 1
+
+
+def test_the_chance_of_pairs_is_that_of_the_printed_tables():
+    pairs = [(100 + n, 100) for n in range(1, 11)]
+    assert chance_in_pairs(pairs) == 1 / 1024
+    # With the ranks 3 and 5 against it, 25 of the 1,024 choices of signs are as one-sided.
+    swapped = [pair[::-1] if n in (3, 5) else pair for n, pair in enumerate(pairs, 1)]
+    assert chance_in_pairs(swapped) == 25 / 1024
+    assert chance_in_pairs([(0, 0)] * 10) == 1
+
+
+def test_a_gain_shows_through_a_load_that_comes_and_goes():
+    loads = (100, 300, 150, 400, 120)
+    found = compare(runs_of(*loads), runs_of(*(0.85 * n for n in loads)), ["ms"], lambda _: True)
+    assert found.alike == ()
 
 
 @pytest.mark.parametrize(

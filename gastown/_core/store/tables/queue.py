@@ -2,7 +2,7 @@
 
 import time
 from enum import StrEnum
-from typing import Any
+from typing import Any, TypedDict
 
 from sqlmodel import JSON, Field, Index, SQLModel
 
@@ -27,6 +27,17 @@ class Bypass(StrEnum):
 
     PUSHED = "pushed"
     BY_HAND = "by_hand"
+
+
+class Goal(TypedDict):
+    """What the verifier needs for a request that a loop made, since that has no task."""
+
+    turns: list[str]
+    base: str
+    """The commit that the loop started from."""
+    agent: str
+    comparator_command: str
+    """It is used only if the rig names no comparator."""
 
 
 class MergeRequest(SQLModel, table=True):
@@ -95,6 +106,7 @@ class MergeRequest(SQLModel, table=True):
     """When it began to wait for the verifier's comparator."""
     retry_at: float | None = None
     """When the comparator is next asked about it."""
+    goal: Goal | None = Field(default=None, sa_type=JSON)
 
 
 class QueueProgress(SQLModel, table=True):
