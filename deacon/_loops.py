@@ -31,7 +31,7 @@ def keep_loops_running(town: Town, context: CycleContext) -> set[ProcessId]:
     for card in cards:
         if process := card.process:
             running |= {process} if card.detached else set()
-        elif not Path(card.lock_file).exists():
+        elif card.is_orphaned:
             context.workers.start(f"loop {card.key}", partial(_drop, town, card))
         elif card.should_run and card.rig not in parked and not town.is_frozen(card.rig):
             context.workers.start(f"loop {card.key}", partial(_restart, town, card))

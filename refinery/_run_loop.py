@@ -89,7 +89,7 @@ def _has_work_left(loop: Loop, link: RigLink) -> bool:
     """Whether a finished loop has yet to be submitted, or to be taken off the town's list."""
     state = loop.state
     is_listed = read_card(link.town, state.setup.job_id) is not None
-    return is_listed or (state.setup.submit and not state.request)
+    return is_listed or (state.setup.submit and not (state.request or state.not_submitted))
 
 
 def _wind_up(loop: Loop, link: RigLink) -> None:

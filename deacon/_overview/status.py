@@ -128,7 +128,7 @@ def _read_town(
     settings = {rig.name: last_good_settings(town, rig.name)[0] for rig in rigs}
     # This asks tmux and git, so it comes before the transaction.
     cases = {name: current_cases(town, name, settings[name], memory=memory) for name in settings}
-    loops = all_cards(town)
+    loops = [card for card in all_cards(town) if not card.is_orphaned]
     with reading(town) as db:
         daemons = healths(db, [DEACON, *(d for rig in rigs for d in daemons_of(rig.name))])
         work = [read_rig(db, rig, settings[rig.name], cases[rig.name], daemons) for rig in rigs]

@@ -58,6 +58,11 @@ class Card:
         return found if found and found.is_alive() else None
 
     @property
+    def is_orphaned(self) -> bool:
+        """Whether the loop's own folder has been deleted or moved."""
+        return not (self.process or os.path.exists(self.lock_file))
+
+    @property
     def should_run(self) -> bool:
         """Whether the town is to start it whenever it has no process."""
         return self.detached and not (self.question or self.error)

@@ -88,7 +88,11 @@ def _record_judgment(loop: Loop) -> None:
     state, round_ = loop.state, loop.state.round
     change = ""
     if now := round_.measured:
-        steady = {name: value for name, value in now.values.items() if name not in now.spread}
+        steady = {
+            name: value
+            for name, value in now.values.items()
+            if not (round_.noise and name in now.spread)
+        }
         plain = describe(replace(now, values=steady), state.compared_with)
         change = "; ".join(filter(None, [round_.noise, plain]))
     text = round_.reason + (f" [{change}]" if change else "")

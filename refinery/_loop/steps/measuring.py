@@ -49,6 +49,9 @@ def measure(loop: Loop) -> Step:
     if isinstance(found, Comparison):
         round_.against, round_.measured = without_noise(found, state.previous, noisy)
         round_.noise = "; ".join(_in_words(found, name) for name in noisy)
+    elif found.values.keys() - state.previous.values.keys():
+        # The baseline could not show whether a metric that it lacked varies.
+        round_.measured = loop.measure_afresh(found, state.draft)
     else:
         round_.measured = found
     round_.changes = loop.trees.count_changes(state.head, state.draft)

@@ -229,8 +229,9 @@ def test_a_detached_loop_that_cannot_start_says_why(rig, tmp):
 def test_a_loop_that_was_deleted_leaves_the_list(rig):
     rig.run(ASKS)
     shutil.rmtree(rig.path / ".git/gt/loops/fast")
+    assert loops() == []
     gt("up")
-    until(lambda: not (loops() or status()["needs_you"]))
+    until(lambda: not status()["needs_you"])
 
 
 def test_submit_lands_the_branch_verified_against_its_goal(rig):

@@ -133,3 +133,11 @@ def test_one_lucky_run_does_not_meet_the_exit(project, tmp):
 def test_a_steady_metric_costs_one_extra_run(project, tmp):
     project.run({1: ms(80), 2: ms(40)}, run=f"cat src/ms >> {tmp}/runs; sh bench.sh")
     assert (tmp / "runs").read_text().split() == ["100", "100", "80", "40"]
+
+
+@pytest.mark.slow
+def test_a_metric_that_the_baseline_lacks_is_found_to_be_noisy_later(project, tmp):
+    run = f"test ! -f src/mended || {{ {noisy_run(tmp)}; }}"
+    project.run({1: "touch src/mended", 2: "echo '# 2' > src/parser.py"}, run=run, rounds=2)
+    project.answer("keep")
+    assert (project.counts, "within the noise" in project.said) == ((1, 0, 1), True)
