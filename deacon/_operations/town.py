@@ -37,26 +37,27 @@ def bring_up(caller: Caller, request: BringUp) -> UpResult:
 def bring_down(caller: Caller, request: BringDown) -> DownResult:
     town = find_and_mend(caller)
     daemons, agents, loops = _up_down.bring_down(town, agents_too=request.agents_too)
-    return DownResult(stopped=[daemon.address for daemon in daemons], agents=agents, loops=loops)
+    result = DownResult(stopped=[daemon.address for daemon in daemons], agents=agents)
+    return {**result, "loops": loops} if loops else result
 
 
 def freeze(caller: Caller, request: Freeze) -> FreezeResult:
     town = find_and_mend(caller)
     rigs = _named_or_all(town, request.rig)
     count = _estop.freeze(town, rigs, checked(request.reason, "the reason"))
-    return FreezeResult(rigs=rigs, polecats=count, loops=_running_loops(town, rigs))
+    return _affected(town, rigs, count)
 
 
 def thaw(caller: Caller, request: Thaw) -> FreezeResult:
     town = find_town(caller)
     rigs = [rig for rig in _named_or_all(town, request.rig) if town.is_frozen(rig)]
-    return FreezeResult(
-        rigs=rigs, polecats=_estop.thaw(town, rigs), loops=_running_loops(town, rigs)
-    )
+    return _affected(town, rigs, _estop.thaw(town, rigs))
 
 
-def _running_loops(town: Town, rigs: list[str]) -> int:
-    return sum(card.rig in rigs and card.process is not None for card in all_cards(town))
+def _affected(town: Town, rigs: list[str], polecats: int) -> FreezeResult:
+    result = FreezeResult(rigs=rigs, polecats=polecats)
+    loops = sum(card.rig in rigs and card.process is not None for card in all_cards(town))
+    return {**result, "loops": loops} if loops else result
 
 
 def _named_or_all(town: Town, name: str | None) -> list[str]:

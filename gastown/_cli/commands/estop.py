@@ -45,6 +45,6 @@ def thaw(rig_name: str | None, as_json: bool) -> None:
 
 
 def _affected(result: FreezeResult) -> str:
-    loops = f", {plural(result['loops'], 'loop')}" if result["loops"] else ""
+    loops = f", {plural(result['loops'], 'loop')}" if "loops" in result else ""
     agents = plural(result["polecats"], "polecat") + loops
     return f"{agents} and the queue in {', '.join(result['rigs'])}"

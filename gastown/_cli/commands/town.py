@@ -36,7 +36,7 @@ def down(agents_too: bool, as_json: bool) -> None:
     stopped = ", ".join(result["stopped"])
     daemons = f"Stopped {stopped}." if stopped else "No daemon was running."
     if agents_too:
-        loops = f", {plural(result['loops'], 'loop')}" if result["loops"] else ""
+        loops = f", {plural(result['loops'], 'loop')}" if "loops" in result else ""
         agents = f"Ended tmux{loops} and {plural(result['agents'], 'agent')}. `gt up` resumes them."
     else:
         agents = "Agents keep running, unwatched. `gt down --all` ends them too."

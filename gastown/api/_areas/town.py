@@ -1,6 +1,6 @@
 """Bringing the whole town up or down, and the emergency stop."""
 
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from gastown.api._operation import Operation
 
@@ -20,8 +20,8 @@ class DownResult(TypedDict):
     stopped: list[str]
     agents: int
     """How many running agents were ended."""
-    loops: int
-    """How many detached loops were ended."""
+    loops: NotRequired[int]
+    """How many detached loops were ended, if any were."""
 
 
 class BringDown(Operation[DownResult]):
@@ -33,7 +33,8 @@ class BringDown(Operation[DownResult]):
 class FreezeResult(TypedDict):
     rigs: list[str]
     polecats: int
-    loops: int
+    loops: NotRequired[int]
+    """How many loops are running in those rigs, if any are."""
 
 
 class Freeze(Operation[FreezeResult]):
