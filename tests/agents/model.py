@@ -2,13 +2,18 @@
 
 import json
 import threading
+import time
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from tests.agents.steps import Answer, Fail, Hang, Say
-from tests.agents.wire import wire_for
+from tests.agents.pieces import in_pieces
+from tests.agents.steps import Answer, Fail, Hang, Say, Slowly
+from tests.agents.wire import as_stream, wire_for
+
+_PIECE = 0.5
+"""Seconds between two pieces of a slow stream."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,9 @@ class Model:
     def release(self):
         self._released.set()
 
+    def wait_for_release(self):
+        self._released.wait()
+
     def close(self):
         self.release()
         self._server.shutdown()
@@ -92,12 +100,33 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(step, Fail):
             error = {"type": "error", "error": {"code": step.status, **step.error}}
             return self._send(step.status, json.dumps(error), step.headers)
+        if isinstance(step, Slowly):
+            return self._trickle(wire, step, body)
         plain = wire.plain(step, body)
         if isinstance(plain, Answer):
             plain = Say(json.dumps(plain.value))
         streaming = body.get("stream") or "streamGenerate" in self.path
-        kind = {"content-type": "text/event-stream"} if streaming else {}
-        return self._send(200, wire.reply(plain, step.tokens, body, streaming), kind)
+        if not streaming:
+            return self._send(200, json.dumps(wire.message(plain, step.tokens, body)))
+        stream = as_stream(wire.events(plain, step.tokens, body))
+        return self._send(200, stream, {"content-type": "text/event-stream"})
+
+    def _trickle(self, wire, slow, body):
+        plain, count = wire.plain(slow.step, body), max(1, round(slow.seconds / _PIECE))
+        whole = wire.events(plain, slow.step.tokens, body)
+        first, pieces, last = in_pieces(wire.cli, whole, count, slow.thinking)
+        with suppress(OSError):
+            self.send_response(200)
+            self.send_header("content-type", "text/event-stream")
+            self.end_headers()
+            self.wfile.write(as_stream(first).encode())
+            began = time.monotonic()
+            for number, piece in enumerate(pieces, 1):
+                self.wfile.write(as_stream(piece).encode())
+                time.sleep(max(0.0, began + number * _PIECE - time.monotonic()))
+            if isinstance(slow.at_end(), Hang):
+                self.server.model.wait_for_release()
+            self.wfile.write(as_stream(last).encode())
 
     def _send(self, status, text, headers=None):
         data = text.encode()

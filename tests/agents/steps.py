@@ -1,5 +1,6 @@
 """What the scripted model can do in answer to one request."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 
@@ -44,6 +45,19 @@ class Answer:
 
     value: object
     tokens: int = 100
+
+
+@dataclass(frozen=True)
+class Slowly:
+    """Stream a step over `seconds`. With `thinking`, the time goes to a thought before the step.
+
+    Then `at_end` is called. If it returns a `Hang`, the rest of the stream never comes.
+    """
+
+    step: Say | Run | Write | Call
+    seconds: float
+    thinking: bool = False
+    at_end: Callable[[], object] = lambda: None
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,9 @@ def _texts(content):
     return [part["text"] for part in content or [] if isinstance(part.get("text"), str)]
 
 
-def _stream(events):
-    return "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
+def as_stream(events):
+    names = (f"event: {event['type']}\n" if "type" in event else "" for event in events)
+    return "".join(f"{n}data: {json.dumps(e)}\n\n" for n, e in zip(names, events, strict=True))
 
 
 class Anthropic:
@@ -47,29 +48,32 @@ class Anthropic:
                 return Say("Done.") if self.results(body) else Call("StructuredOutput", value)
         return step
 
-    def reply(self, step, tokens, body, streaming):
+    def message(self, step, tokens, body):
         if isinstance(step, Say):
             block, stop = {"type": "text", "text": step.text}, "end_turn"
-            start, delta = {**block, "text": ""}, {"type": "text_delta", "text": step.text}
         else:
-            start = {"type": "tool_use", "id": _id("toolu_"), "name": step.name, "input": {}}
-            block, stop = {**start, "input": step.arguments}, "tool_use"
-            delta = {"type": "input_json_delta", "partial_json": json.dumps(step.arguments)}
+            block = {"type": "tool_use", "id": _id("toolu_"), "name": step.name}
+            block, stop = block | {"input": step.arguments}, "tool_use"
         usage = {"input_tokens": tokens, "output_tokens": OUTPUT_TOKENS}
         message = {"id": _id("msg_"), "type": "message", "role": "assistant", "usage": usage}
-        message["model"] = body["model"]
-        if not streaming:
-            return json.dumps({**message, "content": [block], "stop_reason": stop})
-        return _stream(
-            [
-                {"type": "message_start", "message": {**message, "content": []}},
-                {"type": "content_block_start", "index": 0, "content_block": start},
-                {"type": "content_block_delta", "index": 0, "delta": delta},
-                {"type": "content_block_stop", "index": 0},
-                {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage},
-                {"type": "message_stop"},
-            ]
-        )
+        return message | {"model": body["model"], "content": [block], "stop_reason": stop}
+
+    def events(self, step, tokens, body):
+        message = self.message(step, tokens, body)
+        (block,), stop = message["content"], {"stop_reason": message.pop("stop_reason")}
+        if isinstance(step, Say):
+            start, delta = block | {"text": ""}, {"type": "text_delta", "text": step.text}
+        else:
+            start = block | {"input": {}}
+            delta = {"type": "input_json_delta", "partial_json": json.dumps(step.arguments)}
+        return [
+            {"type": "message_start", "message": message | {"content": []}},
+            {"type": "content_block_start", "index": 0, "content_block": start},
+            {"type": "content_block_delta", "index": 0, "delta": delta},
+            {"type": "content_block_stop", "index": 0},
+            {"type": "message_delta", "delta": stop, "usage": message["usage"]},
+            {"type": "message_stop"},
+        ]
 
 
 class OpenAI:
@@ -99,7 +103,7 @@ class OpenAI:
                 return self.plain(Run(command), body)
         return step
 
-    def reply(self, step, tokens, body, streaming):
+    def events(self, step, tokens, body):
         if isinstance(step, Say):
             item = {"type": "message", "role": "assistant", "id": _id("msg_")}
             item["content"] = [{"type": "output_text", "text": step.text}]
@@ -108,13 +112,11 @@ class OpenAI:
             item["arguments"] = json.dumps(step.arguments)
         usage = {"input_tokens": tokens, "output_tokens": OUTPUT_TOKENS}
         response = {"id": _id("resp_"), "usage": {**usage, "total_tokens": sum(usage.values())}}
-        return _stream(
-            [
-                {"type": "response.created", "response": {"id": response["id"]}},
-                {"type": "response.output_item.done", "item": item},
-                {"type": "response.completed", "response": response},
-            ]
-        )
+        return [
+            {"type": "response.created", "response": {"id": response["id"]}},
+            {"type": "response.output_item.done", "item": item},
+            {"type": "response.completed", "response": response},
+        ]
 
 
 class Google:
@@ -141,17 +143,19 @@ class Google:
                 return Call("write_file", {"file_path": str(path), "content": content})
         return step
 
-    def reply(self, step, tokens, body, streaming):
+    def events(self, step, tokens, body):
+        return [self.message(step, tokens, body)]
+
+    def message(self, step, tokens, body):
         if isinstance(step, Say):
             part = {"text": step.text}
         else:
             part = {"functionCall": {"name": step.name, "args": step.arguments}}
         usage = {"promptTokenCount": tokens, "candidatesTokenCount": OUTPUT_TOKENS}
-        message = {
+        return {
             "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
             "usageMetadata": {**usage, "totalTokenCount": sum(usage.values())},
         }
-        return f"data: {json.dumps(message)}\n\n" if streaming else json.dumps(message)
 
 
 def wire_for(path):
