@@ -43,7 +43,7 @@ class Activity(StrEnum):
     UNKNOWN = "unknown"
     """The agent gives no signal of its own, so the screen and the CPU count."""
     THINKING = "thinking"
-    """Starting, or waiting for the model. Only new `steps` tell this from a hung API."""
+    """Starting, or waiting for the model. Only `steps` or `streamed` tell it from a hang."""
     TOOL = "tool"
     IDLE = "idle"
     DIALOG = "dialog"
@@ -75,6 +75,28 @@ def total_of(counts: Iterable[Tokens | None]) -> Tokens | None:
 
 
 @dataclass(frozen=True)
+class Circle:
+    """Calls that keep coming again with the same results."""
+
+    seen: str
+    """Such as "`make test` has failed in the same way 12 times"."""
+    at: float
+    """When its latest step was written, in epoch time."""
+    polling: bool = False
+    """The calls wait for something, so the same result is to be expected."""
+    error: str = ""
+    """The last line of the failure that repeats."""
+
+
+class Busy(StrEnum):
+    """What an agent is occupied by while its activity is `TOOL`."""
+
+    TOOL = "a running tool"
+    BACKGROUND = "a background task"
+    COMPACTION = "a compaction"
+
+
+@dataclass(frozen=True)
 class Reading:
     """What an agent is doing now."""
 
@@ -83,11 +105,11 @@ class Reading:
     """The dialog's text, the tool, the error, or why the transcript could not be read."""
     draft: bool = False
     steps: int = 0
-    """Model and tool rows so far. Any change is progress."""
+    """Model and tool rows so far, without those of a circle. Any change is progress."""
     tool_calls: int = 0
     """Tool calls so far. A reply to a nudge counts as progress only if it has one."""
     last_step_at: float | None = None
-    """When the newest model or tool row was written, in epoch time."""
+    """When the newest of `steps` was written, in epoch time."""
     limit_resets_at: float | None = None
     needs_restart: bool = False
     """The limit shows as a menu, which a nudge must not answer. Only a restart resumes it."""
@@ -97,6 +119,21 @@ class Reading:
     """Over all of this polecat's conversations."""
     unread: tuple[str, ...] = ()
     """Texts that were `QUEUED` and that the agent has not read yet."""
+    busy: Busy = Busy.TOOL
+    circle: Circle | None = None
+    streamed: int | None = None
+    """A hash of as much of the model's reply as the screen shows. None if no reply is awaited."""
+    subagent: bool = False
+    """The activity is that of a subagent, which the agent waits for."""
+    wakes_at: float | None = None
+    """When an idle agent has scheduled its own next turn, in epoch time."""
+    last_message: str = ""
+    question: str = ""
+    """Its latest message that asks the person something, unless it has since gone back to work."""
+    clears: int = 0
+    """How often the person has emptied its conversation since this launch."""
+    hears_mid_turn: bool = True
+    """False if a message that is sent during a turn waits until that turn ends."""
 
 
 class Delivery(StrEnum):

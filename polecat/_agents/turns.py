@@ -10,10 +10,11 @@ from gastown._core.errors import GtError
 from polecat._agents.clis.agent import transcripts
 from polecat._agents.clis.base import Cli
 from polecat._agents.clis.transcripts.digest import parse_line, stamp
-from polecat._agents.clis.transcripts.events import Heard, Said
+from polecat._agents.clis.transcripts.events import Answered, Heard, Said
 from polecat._agents.clis.transcripts.index import load_record
 from polecat._agents.registry import PACKAGES, load_cli
 
+_Words = Heard | Answered | Said
 _TAGS = ("[gt] ", "[gt from ")
 
 
@@ -31,7 +32,7 @@ def read_turns(transcript: Path) -> list[Turn]:
     for name, rows_of in [*((name, _lines) for name in PACKAGES), ("gemini", _messages)]:
         if spoken := _spoken(load_cli(name), rows_of(transcript)):
             return [
-                Turn(event.text.strip(), isinstance(event, Heard), at)
+                Turn(event.text.strip(), not isinstance(event, Said), at)
                 for event, at in spoken
                 if event.text.strip() and not _is_ours(event)
             ]
@@ -55,17 +56,17 @@ def transcript_of_caller(env: Mapping[str, str]) -> Path | None:
     return next((path for path in paths if path), None)
 
 
-def _is_ours(event: Heard | Said) -> bool:
+def _is_ours(event: _Words) -> bool:
     return isinstance(event, Heard) and event.text.lstrip().startswith(_TAGS)
 
 
-def _spoken(cli: Cli, lines: Iterable[bytes]) -> list[tuple[Heard | Said, float | None]]:
-    by_id: dict[object, tuple[Heard | Said, float | None]] = {}
+def _spoken(cli: Cli, lines: Iterable[bytes]) -> list[tuple[_Words, float | None]]:
+    by_id: dict[object, tuple[_Words, float | None]] = {}
     for line in lines:
         row, events = parse_line(line, cli.events)
         for event in () if row.get("isSidechain") else events:
-            if isinstance(event, Heard | Said):
-                key = event.id if isinstance(event, Said) and event.id else len(by_id)
+            if isinstance(event, _Words):
+                key = len(by_id) if isinstance(event, Heard) else event.id or len(by_id)
                 by_id[key] = event, stamp(row)
     return list(by_id.values())
 

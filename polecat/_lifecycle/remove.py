@@ -35,6 +35,7 @@ from gastown._core.system.mounts import Mounted, mounts_in, refuse_mounts
 from gastown._core.system.removal import Immovable
 from gastown._core.town import Town
 from polecat._agents.registry import load_agent
+from polecat._agents.terminal.prompts import last_words
 from polecat._lifecycle.belongings import confirm_push, delete_belongings, source_of
 from polecat._lifecycle.launch import polecat_environment, stop_agent
 from polecat._lifecycle.nudges import drop_nudges
@@ -92,7 +93,7 @@ def remove_polecat(town: Town, polecat: Polecat, fate: RemovalOutcome, reason: s
         staying = delete_belongings(town, polecat, settings.salvage)
     except Exception as error:
         raise _report_failure(town, polecat, error) from error
-    polecat = _finish(town, polecat, settings, staying)
+    polecat = _finish(town, polecat, settings, staying, screen)
     clear_ended_tasks(town)
     return polecat
 
@@ -195,13 +196,17 @@ def _tear_down(town: Town, polecat: Polecat, settings: Settings) -> None:
             record(db, "teardown_failed", error.message, polecat)
 
 
-def _finish(town: Town, polecat: Polecat, settings: Settings, staying: dict[Path, str]) -> Polecat:
+def _finish(
+    town: Town, polecat: Polecat, settings: Settings, staying: dict[Path, str], screen: str
+) -> Polecat:
     with reading(town) as db:
         place = workplace_of(town, db.need(Rig, polecat.rig), polecat)
     last = load_agent(polecat.agent, settings).read(place, None, "")
+    said = last.last_message if last.tokens else last_words(screen)
     with writing(town) as db:
         polecat = db.need(Polecat, polecat.id)
         polecat.removed_at, polecat.pid = time.time(), None
+        db.need(Task, polecat.task_id).last_message = storable(said)
         polecat.tokens = asdict(last.tokens) if last.tokens else {}
         polecat.salvage_id = polecat.salvage_id if db.get(Salvage, polecat.salvage_id) else None
         if wisp := db.get(Wisp, polecat.id):

@@ -11,7 +11,7 @@ from gastown._core.ledger.mail_format import compose
 from gastown._core.ledger.mail_store import DEACON
 from gastown._core.store.session import Db
 from gastown._core.store.tables.polecats import Polecat, Task, TaskStatus
-from polecat._state.tasks import set_status
+from polecat._state.tasks import set_status, with_last_message
 
 _FREE_INTERRUPTIONS = 3
 
@@ -70,7 +70,7 @@ def _extended_note(polecat: Polecat, task: Task) -> str:
     The earlier text is kept, since it may hold the person's words or why the work was sent back.
     """
     why = task.reason if task.status == TaskStatus.BLOCKED else polecat.removal_reason
-    latest = f"An earlier attempt, by {polecat.name}, ended: {why}"
+    latest = f"An earlier attempt, by {polecat.name}, ended: {with_last_message(why, task)}"
     if task.salvage_id or task.start_commit:
         latest += "\nIts work is in your sandbox. See `git status` and `git log`, and carry on."
     return storable(f"{task.note[-20_000:]}\n\n{latest}".strip())

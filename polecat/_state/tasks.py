@@ -7,7 +7,7 @@ from typing import Any
 from sqlmodel import select
 
 from gastown._core.console.durations import rfc3339
-from gastown._core.console.text import one_line, storable
+from gastown._core.console.text import one_line, printable, storable
 from gastown._core.errors import NotFound
 from gastown._core.ledger.alerts import AlertSpec, raise_alert, resolve_alerts
 from gastown._core.ledger.events import record
@@ -19,6 +19,7 @@ from polecat._state.transitions import InvalidTransition
 
 TASK_PREFIX = "gt"
 
+_LONGEST_QUOTE = 600
 _NEXT: dict[str, set[Status]] = {
     Status.QUEUED: {Status.RUNNING, Status.BLOCKED, Status.SUBMITTED, Status.CANCELLED},
     Status.RUNNING: set(Status) - {Status.RUNNING},
@@ -51,6 +52,8 @@ def set_status(
     """
     if status not in _NEXT[task.status] and not catching_up:
         raise InvalidTransition(f"task {task.id}", task.status, status, f"gt task show {task.id}")
+    if status == Status.FAILED and not catching_up:
+        reason = with_last_message(reason, task)
     task.status, task.reason, task.updated_at = status, storable(reason), time.time()
     resolve_alerts(db, f"task:{task.id}:")
     record(db, f"task_{status}", reason, task, **details)
@@ -58,6 +61,15 @@ def set_status(
     if status in ENDED:  # A task of another rig may come after it.
         waiting = select(Task.rig).where(Task.status == Status.QUEUED, Task.after == task.id)
         db.to_wake.update(f"{rig}/witness" for rig in db.exec(waiting))
+
+
+def with_last_message(reason: str, task: Task) -> str:
+    """Add the agent's own last words, which often say more than what the Witness saw."""
+    if task.last_message.strip().rpartition("\n")[2].strip() in reason:
+        return reason  # It said nothing, or the reason has the end of its screen already.
+    said = " ".join(printable(task.last_message).split())
+    said = said if len(said) <= _LONGEST_QUOTE else f"…{said[-_LONGEST_QUOTE:]}"
+    return f'{reason}. The agent\'s last message: "{said}"'
 
 
 def set_aside(db: Db, task: Task, status: Status, reason: str) -> None:

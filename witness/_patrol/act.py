@@ -18,8 +18,8 @@ from gastown._core.store.tables.polecats import Phase, Polecat, WatchRecord
 from gastown._core.store.tables.rigs import Rig
 from gastown._core.tmux.client import look_again
 from gastown._core.town import Town
-from polecat._lifecycle.launch import Launch, end_agent_processes, launch, plan_launch
-from polecat._lifecycle.nudges import deliver_nudges, queue_nudge, waiting_since
+from polecat._lifecycle.launch import Launch, end_agent_processes, launch, plan_launch, stop_agent
+from polecat._lifecycle.nudges import deliver_nudges, queue_nudge, waiting_since, withdraw_nudges
 from polecat._lifecycle.remove import mark_for_removal, remove_polecat
 from polecat._sandbox.merged_check import how_it_landed
 from polecat._sandbox.task_files import task_environment
@@ -27,22 +27,14 @@ from polecat._sandbox.worktree import services_of
 from polecat._state.polecats import holding, sandbox_of
 from polecat._state.removal_outcome import RemovalOutcome
 from witness._patrol.cases import Case
+from witness._patrol.messages import AFTER_STOP, MESSAGES, message_for
 from witness._patrol.save import STALL_TOPIC, is_current, remember
 from witness._rules.assess import after
 from witness._rules.model import Action, State
 
-_MESSAGES = {
-    Action.NUDGE: "Are you stuck? Check your current task and report status.",
-    Action.REMIND: "Your task is still open. If it is finished, commit and run `gt done`. If you "
-    'need a person, run `gt escalate "what you need"`. Otherwise carry on: '
-    "`gt prime` prints your task.",
-    Action.WAKE: "The usage limit should have reset. Carry on: `gt prime` prints your task.",
-    Action.ASK_HANDOFF: "Your context is nearly full. Commit, then run "
-    '`gt handoff -m "what is done and what is next"`.',
-    Action.ASK_PAUSE: "This task has spent its token budget. Commit what you have and wait.",
-}
 _LAUNCHES = (Action.RESTART, Action.RESUME, Action.RELAUNCH, Action.LAUNCH)
 _REMOVALS = (Action.ROLL_BACK, Action.NUKE)
+_NEED_LOCK = (*_LAUNCHES, *_REMOVALS, Action.STOP)
 _RESUMES_AT_ONCE, _RESUME_WINDOW = 3, 2.0
 _SOON = 0.25
 _ANSWER_TIME = 0.3
@@ -50,7 +42,7 @@ _ANSWER_TIME = 0.3
 
 def act(town: Town, case: Case, settings: Settings) -> float | None:
     """Take the verdict's action. Return the seconds until the next patrol, if it is due soon."""
-    needs_lock = case.verdict.action in _LAUNCHES + _REMOVALS
+    needs_lock = case.verdict.action in _NEED_LOCK
     try:
         # `gt done` keeps the lock until it exits.
         with holding(town, case.polecat, wait=5) if needs_lock else nullcontext():
@@ -99,13 +91,15 @@ def _act(town: Town, case: Case, settings: Settings) -> float | None:
             return _SOON
         polecat = db.need(Polecat, case.polecat.id)
         _record_intent(db, polecat, case, fate, settings)
-    if action in _MESSAGES:
+    if action in MESSAGES:
         deliver(town, case, settings)
         if action == Action.NUDGE and polecat.id not in waiting_since(town):
             # Ask for no patrol now: with many stalls at once, one for each nudge costs too much.
             return max(0.0, case.seen_at + settings.witness.nudge_timeout - time.monotonic())
     elif action in _LAUNCHES:
         launch(town, polecat, settings)
+    elif action == Action.STOP:
+        stop_agent(town, polecat, spare=services_of(sandbox_of(town, polecat)))
     elif action in _REMOVALS:
         remove_polecat(town, polecat, fate, verdict.reason)
     elif action == Action.END_AGENT:
@@ -141,9 +135,12 @@ def _record_intent(
     db: Db, polecat: Polecat, case: Case, fate: RemovalOutcome, settings: Settings
 ) -> None:
     action, reason, limits = case.verdict.action, case.verdict.reason, settings.witness
-    if action in _MESSAGES:
+    if action in MESSAGES:
         topic = STALL_TOPIC if action == Action.NUDGE else action
-        queue_nudge(db, polecat, _MESSAGES[action], Sender(db.town.caller.address), topic)
+        text = message_for(db, polecat, case.verdict)
+        queue_nudge(db, polecat, text, Sender(db.town.caller.address), topic)
+        if action == Action.CARRY_ON:
+            withdraw_nudges(db, polecat, Action.ASK_PAUSE)
         count = f"{case.verdict.record.nudges + 1} of {limits.max_nudges}: "
         record(db, action, count + reason if action == Action.NUDGE else reason, polecat)
     elif action == Action.ESCALATE:
@@ -152,10 +149,15 @@ def _record_intent(
         record(db, action, reason, polecat)
     elif action == Action.RESTART:
         polecat.restarts += 1
+        withdraw_nudges(db, polecat, STALL_TOPIC)
         plan_launch(db, polecat, Launch.RESTART, f"You were restarted, since {reason}")
         record(db, action, f"{polecat.restarts} of {limits.max_restarts}: {reason}", polecat)
     elif action in (Action.RESUME, Action.RELAUNCH):
         plan_launch(db, polecat, Launch.RESUME, f"You were interrupted: {reason}. Carry on.")
+        record(db, action, reason, polecat)
+    elif action == Action.STOP and not polecat.pending:
+        plan_launch(db, polecat, Launch.RESUME, AFTER_STOP)
+        withdraw_nudges(db, polecat, Action.ASK_PAUSE)
         record(db, action, reason, polecat)
     elif action in _REMOVALS:
         mark_for_removal(db, polecat, fate, reason)

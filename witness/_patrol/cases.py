@@ -16,8 +16,9 @@ from gastown._core.tmux.pane import Pane
 from gastown._core.tmux.snapshot import PaneReader
 from gastown._core.town import Town
 from polecat._agents.registry import load_agent
+from witness._patrol.files import add_file_activity
 from witness._patrol.load import load_polecats, parse_watch_state
-from witness._patrol.observe import add_file_activity, observe, read_world
+from witness._patrol.observe import observe, read_world
 from witness._rules.assess import assess
 from witness._rules.model import Assessment, Observation, Policy, WatchState
 

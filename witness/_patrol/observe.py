@@ -5,7 +5,7 @@ import signal
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from gastown._core.console.text import last_lines, one_line
@@ -13,21 +13,17 @@ from gastown._core.errors import GtError
 from gastown._core.store.tables.polecats import Phase, Polecat
 from gastown._core.store.tables.rigs import Rig
 from gastown._core.system.files import is_locked
-from gastown._core.system.git import git, read_ref, uncommitted_files
-from gastown._core.system.process_table import Sweep, open_files
+from gastown._core.system.git import read_ref
+from gastown._core.system.process_table import Sweep
 from gastown._core.tmux.client import server_process
 from gastown._core.tmux.pane import Pane
 from gastown._core.tmux.snapshot import PaneReader
 from gastown._core.town import Town
-from polecat._agents.interface import Agent
+from polecat._agents.interface import Agent, Reading
 from polecat._lifecycle.launch import first_screen_file
-from polecat._state.polecats import lock_of, sandbox_of, workplace_of
+from polecat._state.polecats import lock_of, process_of, workplace_of
 from polecat._state.questions import describe_question
 from witness._rules.model import Observation, Screen, WatchState
-
-_FILES_TIMEOUT = 120.0
-_CLOCK_TOLERANCE = 60.0
-"""How far the clock of a file server may be ahead of ours."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +87,10 @@ def observe(
         failed_probe=world.failure,
         alive=alive,
     )
+    if not alive and polecat.phase == Phase.RUNNING:
+        # An agent whose token budget is spent is not started again.
+        seen.task_tokens = _tokens(polecat, agent.read(workplace_of(town, rig, polecat), None, ""))
+        seen.lingers = bool(polecat.pending and (last := process_of(polecat)) and last.is_alive())
     if not (pane and world.sweep):
         seen.lost_server = polecat.tmux_server if polecat.tmux_server != world.server else ""
         return seen
@@ -108,45 +108,13 @@ def observe(
     seen.commit = read_ref(place.repo, f"refs/heads/{polecat.branch}")
     if seen.commit != past.commit:
         seen.commit_at = _branch_moved_at(place.repo, polecat.branch)
-    reading = seen.reading = agent.read(place, pane, text)
-    seen.task_tokens = polecat.earlier_tokens + (reading.tokens.total if reading.tokens else 0)
+    seen.reading = agent.read(place, pane, text)
+    seen.task_tokens = _tokens(polecat, seen.reading)
     return seen
 
 
-def add_file_activity(town: Town, polecat: Polecat, seen: Observation) -> Observation:
-    """Add when the sandbox's files last changed. Runs `git status`, so use it only near a stall."""
-    sandbox = sandbox_of(town, polecat).resolve()
-    held = [_changed_at(path) for path in open_files(seen.pids) if path.is_relative_to(sandbox)]
-    try:
-        return replace(seen, files_at=_last_change(sandbox), written_at=max(held, default=0.0))
-    except GtError as error:
-        return replace(seen, files_at=0.0, failed_probe=error.message)
-
-
-def _last_change(checkout: Path) -> float:
-    """Return when an uncommitted file last changed or HEAD last moved, whichever is later."""
-    paths = [checkout / name for name in uncommitted_files(checkout, timeout=_FILES_TIMEOUT)]
-    nested = [_last_change(path) for path in paths if not path.is_symlink() and _is_repo(path)]
-    head_log = git(checkout, "rev-parse", "--path-format=absolute", "--git-path", "logs/HEAD")
-    moved = _changed_at(Path(head_log)) if os.path.exists(head_log) else 0.0
-    # After the clock is set back, a time in the future would hide every later change.
-    times, soon = [moved, *nested, *map(_changed_at, paths)], time.time() + _CLOCK_TOLERANCE
-    return max((at for at in times if at <= soon), default=0.0) or max(times)
-
-
-def _is_repo(path: Path) -> bool:
-    return os.path.exists(path / ".git")
-
-
-def _changed_at(path: Path) -> float:
-    """Return the path's ctime, which unlike its mtime cannot be set back.
-
-    For a deleted file, return that of the nearest folder above it.
-    """
-    for place in (path, *path.parents):
-        with suppress(OSError):
-            return place.lstat().st_ctime
-    return 0.0
+def _tokens(polecat: Polecat, reading: Reading) -> int:
+    return polecat.earlier_tokens + (reading.tokens.total if reading.tokens else 0)
 
 
 def _branch_moved_at(repo: Path, branch: str) -> float | None:

@@ -23,6 +23,7 @@ _SET = "gt config set --rig {rig} "
 # For each kind of concern: its subject, severity, and the command that settles it.
 _ALERTS = {
     "dialog": ("{polecat} is waiting on a dialog", "high", "gt polecat attach {polecat}"),
+    "question": ("{polecat} asks a question", "high", "gt nudge {polecat} -m ANSWER"),
     "person": ("{polecat} is waiting for a person", "low", "gt polecat attach {polecat}"),
     "held": ("{polecat} is held", "low", "gt polecat release {polecat}"),
     "limit": ("A usage limit has paused {agent}", "medium", "gt polecat list --all"),
@@ -153,4 +154,5 @@ def _alert_for(key: str, concern: AlertCause, polecat: Polecat) -> AlertSpec:
     # These two are raised only once. Each rig notices the end of a tmux server at a different time,
     # and an agent that went over its memory ceiling is likely to do so again.
     recurs = concern.kind not in ("tmux", "memory")
-    return AlertSpec(key, subject, concern.text, command, severity, recurs)
+    is_question = concern.kind == "question"
+    return AlertSpec(key, subject, concern.text, command, severity, recurs, is_question)

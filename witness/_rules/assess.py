@@ -7,6 +7,7 @@ from gastown._core.console.text import plural
 from gastown._core.store.tables.polecats import Phase
 from gastown._core.system.clock import back_off
 from witness._rules.assess_alive import assess_alive
+from witness._rules.budget import assess_stopped, is_spent
 from witness._rules.model import (
     Action,
     AlertCause,
@@ -43,6 +44,8 @@ def assess(seen: Observation, past: WatchState, policy: Policy, now: float) -> A
         return _removing(seen, record, policy)
     if seen.phase == Phase.COMPLETED:
         return Assessment(State.COMPLETED, f"it finished as {seen.exit}", record, Action.NUKE)
+    if is_spent(seen, policy) and not seen.attended:
+        return assess_stopped(seen, record, policy)
     if seen.pending or seen.attended:
         return _launching(seen, record)
     return _ended(seen, past, policy, now)
@@ -60,7 +63,9 @@ def after(action: Action, record: WatchState) -> WatchState:
         Action.WAKE: replace(record, limit_at=now, woken_at=now),
         Action.RELAUNCH: replace(record, woken_at=now),
         Action.ASK_HANDOFF: replace(record, asked_handoff=True),
-        Action.ASK_PAUSE: replace(record, asked_pause=True),
+        Action.ASK_PAUSE: replace(record, asked_pause=True, paused_at=now),
+        Action.CARRY_ON: replace(record, asked_pause=False, reminded_steps=record.steps),
+        Action.BRIEF: replace(record, briefed=record.briefed + 1, reminded_steps=record.steps),
         Action.ESCALATE: replace(record, escalated_at=now),
         Action.RESUME: replace(record, resumes=record.resumes + 1),
         Action.NUKE: replace(record, removal_tried_at=now),

@@ -5,6 +5,8 @@ from dataclasses import replace
 from gastown._core.console.durations import roughly
 from gastown._core.console.text import one_line, plural
 from polecat._agents.interface import Activity
+from witness._rules.budget import assess_spent, is_spent
+from witness._rules.looks import soonest_look
 from witness._rules.model import (
     Action,
     AlertCause,
@@ -14,46 +16,53 @@ from witness._rules.model import (
     State,
     WatchState,
 )
-from witness._rules.progress import fresh_start, note_progress
+from witness._rules.progress import fresh_start, is_circling, note_progress
+from witness._rules.turns import assess_question, with_prompting
 
-_RECHECK_AFTER_LAUNCH = 10.0
-"""Look again this long after a launch, in case a dialog opened as the agent started."""
-_MOST_RECHECKS = 30
-"""The most extra patrols in one interval, however many polecats are about to stall."""
-_SCREEN_RECHECK_SHARE = 0.6
-"""An agent known only by its screen is checked again after this share of a patrol interval.
-
-On a screen that keeps redrawing, a line can be dated only by the patrol that first sees it. With
-one patrol in each interval, a stall could be found a whole interval late."""
 _TYPING_PAUSE = 10.0
 _MOST_REVIVALS = 3
 _WAKE_STAGGER, _WAKE_WAVES = 3.0, 20
 
 
 def assess_alive(seen: Observation, past: WatchState, policy: Policy, now: float) -> Assessment:
-    record = note_progress(seen, past, now)
+    record = note_progress(seen, past, policy, now)
+    record.tokens = seen.task_tokens
     if policy.memory_ceiling and (used := seen.memory or 0) > policy.memory_ceiling:
         reason = f"it uses {used >> 20} MB, over memory_ceiling ({policy.memory_ceiling >> 20} MB)"
         concern = AlertCause("memory", reason)
         return Assessment(State.WORKING, reason, record, Action.END_AGENT, concern=concern)
-    if waiting := _waiting(seen, record, policy):
-        relaunches = waiting.action == Action.RELAUNCH
-        return _defer_to_person(seen, waiting, policy) if relaunches else waiting
-    record.limit_at, record.asked_pause = None, False
-    if now < _stall_time(record, policy):
-        verdict = _working(seen, _clear_nudges(record), policy)
+    if waiting := _waiting(seen, past, record, policy):
+        ends_it = waiting.action in (Action.RELAUNCH, Action.STOP)
+        return _defer_to_person(seen, waiting, policy) if ends_it else waiting
+    record.limit_at = None
+    if record.asked_pause:
+        reason = "its token budget was raised"
+        return Assessment(State.WORKING, reason, fresh_start(record, now), Action.CARRY_ON)
+    if seen.reading.clears > record.briefed:
+        record = replace(fresh_start(record, now), briefed=seen.reading.clears - 1, reminders=0)
+        return Assessment(State.WORKING, "its conversation was cleared", record, Action.BRIEF)
+    is_stalled = now >= _stall_time(record, policy)
+    if asking := assess_question(seen, record, policy, is_stalled=is_stalled):
+        return asking
+    record.asks = False
+    if is_stalled:
+        verdict = _stalled(seen, record, policy)
     else:
-        verdict = replace(_stalled(record, policy), needs_files=seen.files_at is None)
+        verdict = _working(seen, _clear_nudges(record), policy)
+        verdict.recheck_in = soonest_look(seen, past, verdict, policy)
+    in_doubt = is_stalled or record.watches_files or is_circling(record)
+    verdict.needs_files = in_doubt and seen.files_at is None
     return _defer_to_person(seen, verdict, policy)
 
 
-def _waiting(seen: Observation, record: WatchState, policy: Policy) -> Assessment | None:
-    """Assess an agent that waits on a dialog, an answer, its token budget or a usage limit.
+def _waiting(
+    seen: Observation, past: WatchState, record: WatchState, policy: Policy
+) -> Assessment | None:
+    """Assess an agent that waits on a dialog, its token budget, an answer or a usage limit.
 
     Return None if it waits on none of these.
     """
-    reading = seen.reading
-    spent = 0 < policy.token_budget <= seen.task_tokens
+    reading, spent = seen.reading, is_spent(seen, policy)
     if not (spent or seen.waiting_for or reading.activity in (Activity.DIALOG, Activity.LIMIT)):
         return None
     record = fresh_start(record, record.clock)
@@ -62,14 +71,10 @@ def _waiting(seen: Observation, record: WatchState, policy: Policy) -> Assessmen
         return Assessment(
             State.WAITING, reason, record, concern=AlertCause("dialog", reading.detail)
         )
+    if spent:
+        return assess_spent(seen, past, record, policy)
     if seen.waiting_for:
         return Assessment(State.WAITING, f"it asked for help: {seen.waiting_for}", record)
-    if spent:
-        reason = f"its task has used {seen.task_tokens} tokens of {policy.token_budget}"
-        action = Action.NONE if record.asked_pause else Action.ASK_PAUSE
-        return Assessment(
-            State.WAITING, reason, record, action, concern=AlertCause("budget", reason)
-        )
     return _at_limit(seen, record, policy)
 
 
@@ -92,8 +97,15 @@ def _at_limit(seen: Observation, record: WatchState, policy: Policy) -> Assessme
 
 def _stall_time(record: WatchState, policy: Policy) -> float:
     """Return the time at which the polecat counts as stalled, if it makes no more progress."""
-    ceiling = max(policy.busy_ceiling, policy.stall_threshold)
+    ceiling = max(_ceiling(record, policy)[1], policy.stall_threshold)
     return min(record.progress_at + policy.stall_threshold, record.work_at + ceiling)
+
+
+def _ceiling(record: WatchState, policy: Policy) -> tuple[str, float]:
+    """Return the name and the value of the longest time that it may go without real work."""
+    if record.sleeps and policy.wakeup_ceiling > policy.busy_ceiling:
+        return "wakeup_ceiling", policy.wakeup_ceiling
+    return "busy_ceiling", policy.busy_ceiling
 
 
 def _clear_nudges(record: WatchState) -> WatchState:
@@ -115,48 +127,34 @@ def _working(seen: Observation, record: WatchState, policy: Policy) -> Assessmen
     reason = f"{record.progress} {roughly(now - record.progress_at)} ago"
     if reading.activity == Activity.UNKNOWN and reading.detail:
         reason += f" ({one_line(reading.detail, 200)})"
-    age = seen.wall - (seen.launched_at or 0)
-    stall_in = _stall_time(record, policy) - now
-    recheck_in = max(stall_in, policy.patrol_interval / _MOST_RECHECKS)
-    if reading.activity == Activity.UNKNOWN:
-        recheck_in = min(recheck_in, policy.patrol_interval * _SCREEN_RECHECK_SHARE)
-    if 0 <= age < _RECHECK_AFTER_LAUNCH - 1:
-        recheck_in = min(recheck_in, _RECHECK_AFTER_LAUNCH - age)
     verdict = Assessment(
         State.WORKING,
-        reason,
+        f"{reason}; {record.circle}" if record.circle else reason,
         record,
         next_action=Action.NUDGE if record.nudges < policy.max_nudges else Action.ESCALATE,
-        next_in=stall_in,
-        recheck_in=recheck_in,
+        next_in=_stall_time(record, policy) - now,
     )
-    context_full = 0 < policy.handoff_percent <= 100 * (reading.context_used or 0)
-    if context_full and not record.asked_handoff:
-        reason = f"its context is past handoff_percent ({policy.handoff_percent})"
-        return replace(verdict, reason=reason, action=Action.ASK_HANDOFF)
-    idle = reading.activity in (Activity.IDLE, Activity.GAVE_UP)
-    if idle and record.reminders < policy.max_reminders and record.reminded_steps != record.steps:
-        gave_up = f"it gave up after API errors: {one_line(reading.detail, 200)}"
-        reason = (
-            "its turn ended without `gt done`" if reading.activity == Activity.IDLE else gave_up
-        )
-        return replace(verdict, reason=reason, action=Action.REMIND)
-    return verdict
+    return with_prompting(seen, verdict, policy)
 
 
-def _stalled(record: WatchState, policy: Policy) -> Assessment:
-    now = record.clock
-    if now - record.progress_at >= policy.stall_threshold:
-        quiet, limit = roughly(now - record.progress_at), roughly(policy.stall_threshold)
-        reason = f"no progress for {quiet}, past stall_threshold ({limit})"
-    else:
-        busy, limit = roughly(now - record.work_at), roughly(policy.busy_ceiling)
-        reason = f"only {record.progress} for {busy}, past busy_ceiling ({limit})"
+def _stalled(seen: Observation, record: WatchState, policy: Policy) -> Assessment:
+    now, reading = record.clock, seen.reading
+    finding = record.circle
+    if reading.subagent and reading.activity == Activity.THINKING and not finding:
+        finding = "a subagent has had no answer from its model"
+    reason = _why_stalled(record, policy) + (f": {finding}" if finding else "")
+    reason += f' ("{record.circle_error}")' if record.circle_error else ""
+    verdict = Assessment(State.STALLED, reason, record, finding=finding)
     answer_due = now if record.nudged_at is None else record.nudged_at + policy.nudge_timeout
+    # It reads a nudge only once its request is answered or, with some CLIs, its turn has ended.
+    is_deaf = reading.unread and (reading.activity == Activity.THINKING or reading.circle)
+    if record.nudges and is_deaf and seen.restarts < policy.max_restarts:
+        verdict.reason += ", and a nudge cannot reach it"
+        return verdict.acting_at(answer_due, Action.RESTART)
     if record.nudges < policy.max_nudges:
-        return Assessment(State.STALLED, reason, record).acting_at(answer_due, Action.NUDGE)
+        return verdict.acting_at(answer_due, Action.NUDGE)
     if now < answer_due:
-        return Assessment(State.STALLED, reason, record).acting_at(answer_due, Action.ESCALATE)
+        return verdict.acting_at(answer_due, Action.ESCALATE)
     reason += f", and {plural(record.nudges, 'nudge')} changed nothing"
     verdict = Assessment(State.UNRESPONSIVE, reason, record)
     if record.escalated_at is None:
@@ -164,6 +162,17 @@ def _stalled(record: WatchState, policy: Policy) -> Assessment:
     # Mail also starts patrols, so "a later patrol" needs a time.
     grace = min(policy.patrol_interval, policy.nudge_timeout)
     return verdict.acting_at(record.escalated_at + grace, Action.NUKE)
+
+
+def _why_stalled(record: WatchState, policy: Policy) -> str:
+    now = record.clock
+    if now - record.progress_at >= policy.stall_threshold:
+        quiet, limit = roughly(now - record.progress_at), roughly(policy.stall_threshold)
+        what = "going in circles" if is_circling(record) else "no progress"
+        return f"{what} for {quiet}, past stall_threshold ({limit})"
+    name, ceiling = _ceiling(record, policy)
+    busy = roughly(now - record.work_at)
+    return f"only {record.progress} for {busy}, past {name} ({roughly(ceiling)})"
 
 
 def _defer_to_person(seen: Observation, verdict: Assessment, policy: Policy) -> Assessment:

@@ -39,7 +39,13 @@ class Action(StrEnum):
     RELAUNCH = "relaunch"
     """Launch it again after a usage limit that shows as a menu, which a nudge must not answer."""
     ASK_HANDOFF = "ask_handoff"
+    BRIEF = "brief"
+    """Give it its task again, after the person has emptied its conversation."""
     ASK_PAUSE = "ask_pause"
+    STOP = "stop"
+    """End an agent that goes on past its token budget, and plan its resumption."""
+    CARRY_ON = "carry_on"
+    """Tell it that its token budget has been raised."""
     ESCALATE = "escalate"
     END_AGENT = "end_agent"
     RESTART = "restart"
@@ -60,6 +66,7 @@ class Policy:
     max_nudges: int
     zombie_threshold: float
     busy_ceiling: float
+    wakeup_ceiling: float
     max_restarts: int
     max_reminders: int
     handoff_percent: int
@@ -112,6 +119,8 @@ class Observation:
     ended_at: float | None = None
     lost_server: str = ""
     """The tmux server that it ran in, if that is gone."""
+    lingers: bool = False
+    """A launch is planned, and the agent of the one before is still running."""
 
     screen: Screen = _BLANK
     first_screen: str | None = None
@@ -121,6 +130,8 @@ class Observation:
     commit_at: float | None = None
     files_at: float | None = None
     """When the sandbox's files last changed: 0 if they never did, None if it was not checked."""
+    contents: str = ""
+    """A hash of what those files hold, if they were checked."""
     written_at: float = 0.0
     """The latest change to a file there, ignored or not, that one of `pids` has open."""
     pids: Collection[int] = ()
@@ -159,6 +170,20 @@ class WatchState:
     cpu_seconds: float | None = None
     cpu_at: float = 0.0
     runnable: bool = False
+    streamed: int | None = None
+    sleeps: bool = False
+    """Since its last work, it has waited for a wake-up that it scheduled."""
+
+    circle: str = ""
+    """What it has been seen to repeat since its last work."""
+    circle_error: str = ""
+    polling: bool = False
+    contents: tuple[str, ...] = ()
+    """What its files held when they were last found changed, the latest last."""
+    returns: int = 0
+    """How often they have gone back to earlier contents since it last did other work."""
+    watches_files: bool = False
+    """Its latest work is known only from its files."""
 
     nudges: int = 0
     nudged_at: float | None = None
@@ -170,7 +195,15 @@ class WatchState:
     limit_at: float | None = None
     woken_at: float | None = None
     asked_handoff: bool = False
+    reminded_in_background: bool = False
+    asks: bool = False
+    """Its question has been passed on to the person."""
+    briefed: int = 0
     asked_pause: bool = False
+    paused_at: float = 0.0
+    paused_calls: int = 0
+    """The clock and the count of tool calls when it was asked to pause."""
+    tokens: int = 0
     died_at: float | None = None
     died_alone: bool = False
     """The agent ended while tmux was still running."""
@@ -204,7 +237,9 @@ class Assessment:
     """Look again this soon, though no patrol is due."""
     concern: AlertCause | None = None
     needs_files: bool = False
-    """It looks stalled by the cheap signals. Check its files and assess it again."""
+    """The cheap signals do not settle it. Check its files and assess it again."""
+    finding: str = ""
+    """What the action's message tells the agent that the Witness saw."""
 
     def acting_at(self, due: float, action: Action) -> "Assessment":
         """Return a copy that takes `action` now if `due` has come, or else names it as the next."""

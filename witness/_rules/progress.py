@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from polecat._agents.interface import Activity
-from witness._rules.model import Observation, WatchState
+from witness._rules.model import Observation, Policy, WatchState
 from witness._rules.screen import has_new_line
 
 # The share of a core that counts as busy. A spinner uses less than the first. So may a build on a
@@ -12,18 +12,39 @@ _BUSY, _BUSY_IF_RUNNABLE = 0.10, 0.03
 _SHORTEST_CPU_SAMPLE = 1.0
 _TMUX_RESOLUTION = 1.0
 _NO_SIGNAL = (Activity.UNKNOWN, Activity.DIALOG)
+_CONTENTS_KEPT = 16
+
+STREAMING = "a reply coming in"
 
 
-def note_progress(seen: Observation, past: WatchState, now: float) -> WatchState:
+def note_progress(seen: Observation, past: WatchState, policy: Policy, now: float) -> WatchState:
     """Return a copy of `past` that is brought up to date with what is seen now."""
     record = replace(for_this_launch(seen, past, now))
     _note_activity(seen, record, now)
+    _note_stream(seen, record, now)
     _note_steps(seen, record, now)
     _note_work(seen, record, now)
+    _note_circle(seen, record, now)
+    if seen.reading.wakes_at and sleeps_within_ceiling(seen, record, policy, now):
+        overdue = max(0.0, seen.wall - seen.reading.wakes_at)
+        _mark_progress(record, now - overdue, "a wait for its wake-up")
+        record.sleeps = True
     if seen.last_key != record.last_key:
         record.last_key, record.key_at = seen.last_key, when(seen.last_key, seen, record, now)
     record.clock, record.unknown_for, record.died_at, record.died_alone = now, 0.0, None, False
     return record
+
+
+def sleeps_within_ceiling(
+    seen: Observation, record: WatchState, policy: Policy, now: float
+) -> bool:
+    """Whether it has scheduled a wake-up that is near enough to be waited for."""
+    wakes_at = seen.reading.wakes_at
+    return bool(wakes_at and now + wakes_at - seen.wall < record.work_at + policy.wakeup_ceiling)
+
+
+def is_circling(record: WatchState) -> bool:
+    return bool(record.circle) and not record.polling
 
 
 def when(wall_time: float | None, seen: Observation, past: WatchState, now: float) -> float:
@@ -54,6 +75,7 @@ def for_this_launch(seen: Observation, past: WatchState, now: float) -> WatchSta
         skew=seen.wall - now,
         steps=past.steps,
         tool_calls=past.tool_calls,
+        contents=past.contents,
         revivals=past.revivals,
         resumes=past.resumes,
         woken_at=past.woken_at,
@@ -67,7 +89,8 @@ def _note_activity(seen: Observation, record: WatchState, now: float) -> None:
     These delay a stall, but only up to `busy_ceiling`, since they do not prove any work.
     """
     if seen.reading.activity == Activity.TOOL:
-        _mark_progress(record, now, "a running tool")
+        if not seen.reading.circle:
+            _mark_progress(record, now, seen.reading.busy)
         return
     if seen.reading.activity not in _NO_SIGNAL:
         # An agent CLI redraws its screen and uses CPU even when it hangs, so both are ignored.
@@ -98,6 +121,28 @@ def _note_cpu(seen: Observation, record: WatchState, now: float) -> None:
         _mark_progress(record, now, "CPU in use")
 
 
+def _note_stream(seen: Observation, record: WatchState, now: float) -> None:
+    """Note more of a reply on the screen. Like a running tool, it only delays a stall."""
+    reading = seen.reading
+    is_same_reply = reading.steps == record.steps and None not in (
+        record.streamed,
+        reading.streamed,
+    )
+    if is_same_reply and reading.streamed != record.streamed and not reading.circle:
+        _mark_progress(record, now, STREAMING)
+    record.streamed = reading.streamed
+
+
+def _note_circle(seen: Observation, record: WatchState, now: float) -> None:
+    """Note calls that repeat. They are no progress at all, unless they poll for something."""
+    if not (circle := seen.reading.circle):
+        return
+    record.circle, record.circle_error, record.polling = circle.seen, circle.error, circle.polling
+    if circle.polling:
+        at = now if seen.reading.activity == Activity.TOOL else when(circle.at, seen, record, now)
+        _mark_progress(record, at, "polling")
+
+
 def _note_steps(seen: Observation, record: WatchState, now: float) -> None:
     """Note new steps in the agent's transcript."""
     reading = seen.reading
@@ -110,6 +155,7 @@ def _note_steps(seen: Observation, record: WatchState, now: float) -> None:
         _mark_work(
             record, when(reading.last_step_at, seen, record, now), "a step in its transcript"
         )
+        record.returns, record.watches_files = 0, False
 
 
 def _note_work(seen: Observation, record: WatchState, now: float) -> None:
@@ -121,16 +167,34 @@ def _note_work(seen: Observation, record: WatchState, now: float) -> None:
     if seen.files_at is not None:
         if seen.files_at and seen.files_at != record.files_at:
             at = min(now, seen.files_at - record.skew)
-            if at > record.work_at:
+            if _are_contents_new(seen, record) and at > record.work_at:
                 _mark_work(record, at, "changed files")
-                record.revivals = 0
+                record.revivals, record.watches_files = 0, True
         record.files_at, record.skew = seen.files_at, skew
     if seen.commit != record.commit:
         at = when(seen.commit_at, seen, record, now)
-        if at > record.clock or record.commit:
+        # In a circle a commit may be one more turn of it, so what the files hold decides.
+        circle = seen.reading.circle
+        in_circle = not circle.polling if circle else is_circling(record)
+        if (at > record.clock or record.commit) and not in_circle:
             _mark_work(record, at, "a new commit")
             record.revivals, record.reminders, record.skew = 0, 0, skew
+            record.returns, record.watches_files, record.reminded_in_background = 0, False, False
         record.commit = seen.commit
+
+
+def _are_contents_new(seen: Observation, record: WatchState) -> bool:
+    """Remember what the changed files hold. Going back once is work too: it undoes a bad try."""
+    is_return = bool(seen.contents) and seen.contents in record.contents
+    others = (known for known in record.contents[1 - _CONTENTS_KEPT :] if known != seen.contents)
+    record.contents = (*others, seen.contents)
+    if not is_return:
+        return True
+    record.returns += 1
+    if record.returns > 1:
+        record.circle = f"its files have gone back to earlier contents {record.returns} times"
+        record.circle_error, record.polling = "", False
+    return not (record.circle or seen.reading.circle)
 
 
 def _mark_progress(record: WatchState, at: float, what: str) -> None:
@@ -141,3 +205,4 @@ def _mark_progress(record: WatchState, at: float, what: str) -> None:
 def _mark_work(record: WatchState, at: float, what: str) -> None:
     _mark_progress(record, at, what)
     record.work_at, record.resumes = max(at, record.work_at), 0
+    record.circle, record.circle_error, record.polling, record.sleeps = "", "", False, False

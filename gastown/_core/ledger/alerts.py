@@ -13,7 +13,7 @@ from gastown._core.ledger.mail_dispatch import send
 from gastown._core.ledger.mail_format import compose
 from gastown._core.store.prepared import Exists
 from gastown._core.store.session import Db, writing
-from gastown._core.store.tables.ledger import Alert
+from gastown._core.store.tables.ledger import Alert, Mail
 from gastown._core.store.tables.polecats import Polecat, Task
 from gastown._core.town import Town
 
@@ -39,6 +39,8 @@ class AlertSpec:
     severity: str = "high"
     recurs: bool = True
     """False if the key names one occurrence, which is never to be reported again."""
+    takes_reply: bool = False
+    """A reply to its mail goes to the polecat that it is about."""
 
 
 def raise_alert(
@@ -54,7 +56,11 @@ def raise_alert(
     task_id = about.task_id if isinstance(about, Polecat) else about and about.id
     fields = {"Severity": fault.severity, "Rig": rig, "Issue": task_id, "Next": fault.command}
     priority = PRIORITY_OF_SEVERITY[fault.severity]
-    mail_id = send(db, MAYOR, fault.subject, compose(fields, fault.text), priority=priority)
+    asker = about if fault.takes_reply and isinstance(about, Polecat) else None
+    body = compose(fields | {"Reply-To": asker.address if asker else None}, fault.text)
+    mail_id = send(db, MAYOR, fault.subject, body, priority=priority)
+    if asker:  # So that no reply reaches a later polecat of the same name.
+        db.need(Mail, mail_id).sender_spawn = asker.id
     db.add(
         Alert(
             key=fault.key,

@@ -44,6 +44,7 @@ def _to_format_2(db: sqlite3.Connection) -> None:
     db.execute("ALTER TABLE rig ADD COLUMN commands_refreshed BOOLEAN DEFAULT '0' NOT NULL")
     _add_checkouts(db)
     _add_provenance(db)
+    db.execute("ALTER TABLE task ADD COLUMN last_message VARCHAR DEFAULT '' NOT NULL")
     _add_spending(db)
     for column in ("outage_since", "retry_at"):
         db.execute(f"ALTER TABLE merge_request ADD COLUMN {column} FLOAT")

@@ -5,14 +5,18 @@ from typing import Any
 
 from gastown._core.tmux.pane import Pane
 from polecat._agents.clis.base import Cli
-from polecat._agents.clis.screen import Box, dialog_text, input_box
+from polecat._agents.clis.screen import Box, above_box, dialog_text, input_box
+from polecat._agents.clis.transcripts.digest import Digest, fingerprint
 from polecat._agents.clis.transcripts.index import LaunchRecord, Transcripts
 from polecat._agents.clis.transcripts.limits import reset_time
-from polecat._agents.interface import Activity, Reading
+from polecat._agents.interface import Activity, Busy, Circle, Reading
 
 _TRANSCRIPT_DUE = 120.0
 _MOMENT = 3.0
+_WORDS_COMPARED = 40
 _THINKING = Reading(Activity.THINKING)
+_COMPACTING = Reading(Activity.TOOL, "compacting its context", busy=Busy.COMPACTION)
+_BACKGROUND = Reading(Activity.TOOL, Busy.BACKGROUND, busy=Busy.BACKGROUND)
 
 
 @dataclass
@@ -26,29 +30,65 @@ class ActivityReader:
     now: float
 
     def __post_init__(self) -> None:
-        pane, cli, current = self.pane, self.cli, self.transcripts.current(self.record)
+        pane, cli, self.path = self.pane, self.cli, self.transcripts.current(self.record)
         self.digest = self.transcripts.digest(self.record)
-        self.offset_at_launch = self.record.offsets.get(current, 0)
-        self.has_begun = self.digest.state_offset > self.offset_at_launch
+        self.offset_at_launch = self.record.offsets.get(self.path, 0)
+        self.clears = self.transcripts.clears(self.record)
+        self.has_begun = self.digest.state_offset > self.offset_at_launch or self.clears > 0
         """Whether this launch's prompt has arrived."""
         self.box: Box | None = None
         if pane and not pane.dead and "Action Required" not in pane.title:
             self.box = input_box(pane, self.screen, cli.prompt_mark, cli.hint)
 
     def reading(self, context_window: int) -> Reading:
-        digests = self.transcripts.digests.values()
-        window = context_window or self.digest.window or self.signals.get("window")
+        digests, digest = self.transcripts.digests.values(), self.digest
+        window = context_window or digest.window or self.signals.get("window")
         window = window or self.cli.context_window
+        used = min(1.0, digest.context / window) if window else None
+        doing = self._dialog() or self._fallback() or self._compaction(used) or self._turn()
+        latest = max(digests, key=lambda each: each.last_step_at or 0, default=digest)
         return replace(
-            self._dialog() or self._fallback() or self._turn(),
+            doing,
             draft=self._has_draft(),
-            steps=sum(digest.steps for digest in digests),
-            tool_calls=sum(digest.tool_calls for digest in digests),
-            last_step_at=max((d.last_step_at for d in digests if d.last_step_at), default=None),
-            context_used=min(1.0, self.digest.context / window) if window else None,
+            steps=sum(each.steps - each.circled_steps for each in digests),
+            tool_calls=sum(each.tool_calls for each in digests),
+            last_step_at=max((d.last_new_step_at or 0 for d in digests), default=0) or None,
+            context_used=used,
             tokens=self.transcripts.tokens,
-            unread=tuple(self.cli.unread(self.signals, self.digest)),
+            unread=tuple(self.cli.unread(self.signals, digest)),
+            circle=self._circle(latest),
+            streamed=self._streamed(latest) if doing.activity == Activity.THINKING else None,
+            last_message=digest.last_message or latest.last_message,
+            question=digest.question,
+            clears=self.clears + self._shows_cleared(),
+            hears_mid_turn=self.cli.hears_mid_turn,
         )
+
+    def _shows_cleared(self) -> bool:
+        if (
+            not (self.pane and self.box and self.has_begun)
+            or self.digest.state == Activity.THINKING
+        ):
+            return False
+        return self.cli.shows_cleared(self.pane, self.screen)
+
+    def _circle(self, latest: Digest) -> Circle | None:
+        is_of_this_launch = (latest.last_step_at or 0) >= self.record.launched
+        return latest.repeats.circle(self.now) if is_of_this_launch else None
+
+    def _streamed(self, latest: Digest) -> int | None:
+        """Hash what the screen shows of a reply, once it has caught up with the last step."""
+        if not (self.pane and self.box) or self.now - (latest.last_step_at or 0) < _MOMENT:
+            return None
+        counters = self.cli.counter.findall(self.screen) if self.cli.counter else []
+        words = self.cli.chatter.sub("", above_box(self.pane, self.screen)).split()
+        # Only the end, since rows of chatter that come and go push the top off the screen.
+        return fingerprint("".join([*counters, *words[-_WORDS_COMPARED:]]))
+
+    def _compaction(self, used: float | None) -> Reading | None:
+        is_due = (used or 0) >= self.cli.compacts_at and self._turn().activity == Activity.THINKING
+        is_shown = "Comp" in self.screen and self.cli.compacting.search(self.screen)
+        return _COMPACTING if is_due or is_shown else None
 
     def _has_draft(self) -> bool:
         if not (self.pane and (box := self.box) and box.text):
@@ -66,7 +106,8 @@ class ActivityReader:
         if self.cli.limit_menu and self.cli.limit_menu.search(text):
             resets_at = reset_time(text, min(self.now, self.pane.last_output))
             return Reading(Activity.LIMIT, text, limit_resets_at=resets_at, needs_restart=True)
-        return Reading(Activity.DIALOG, text)
+        # A plan is longer than the part of it that its dialog shows.
+        return Reading(Activity.DIALOG, f"{self.digest.plan}\n\n{text}".strip())
 
     def _fallback(self) -> Reading | None:
         """Return an UNKNOWN reading if the transcript is missing or cannot be trusted."""
@@ -90,20 +131,39 @@ class ActivityReader:
         if digest.state in (Activity.GAVE_UP, Activity.LIMIT):
             return Reading(Activity(digest.state), digest.detail, limit_resets_at=digest.resets_at)
         if self.is_at_prompt:
-            if self.signals.get("background") and not digest.interrupted:
-                return Reading(Activity.TOOL, "a background task")
-            return Reading(Activity.IDLE)
-        if digest.running:
-            return Reading(Activity.TOOL, "; ".join(digest.running.values()))
-        return _THINKING
+            return Reading(Activity.IDLE) if digest.interrupted else self._between_turns()
+        if not digest.running:
+            return _THINKING
+        only_waits = all(label in self.cli.subagent_waits for label in digest.running.values())
+        subagent = self._subagent() if only_waits else None
+        return subagent or Reading(Activity.TOOL, "; ".join(digest.running.values()))
+
+    def _between_turns(self) -> Reading:
+        idle = _BACKGROUND if self.signals.get("background") else Reading(Activity.IDLE)
+        return replace(self._subagent() or idle, wakes_at=self.signals.get("wakes_at"))
+
+    def _subagent(self) -> Reading | None:
+        """Say what the subagents that are at work do, going by their own transcripts."""
+        at_work = [
+            digest
+            for path, digest in self.transcripts.digests.items()
+            if digest.side
+            and digest.offset > self.record.offsets.get(path, 0)
+            and self.cli.is_subagent_at_work(path, digest, self.signals)
+        ]
+        if not at_work:
+            return None
+        if tools := "; ".join(label for digest in at_work for label in digest.running.values()):
+            return Reading(Activity.TOOL, f"a subagent's {tools}", subagent=True)
+        return Reading(Activity.THINKING, "a subagent waits for its model", subagent=True)
 
     @property
     def is_at_prompt(self) -> bool:
         """Whether no turn is under way, so that no dialog is about to open."""
         if not self.has_begun or self.digest.running:
             return False
-        if self.digest.state != Activity.THINKING:
-            return True
+        if self.digest.state != Activity.THINKING or not self.digest.state_offset:
+            return True  # The second is a conversation that has just been cleared.
         if not (self.pane and self.box):
             return False
         if self.signals.get("busy"):

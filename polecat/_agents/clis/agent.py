@@ -19,6 +19,8 @@ from polecat._agents.clis.keyboard import type_in
 from polecat._agents.clis.transcripts.index import LaunchRecord, Transcripts, load_record, refresh
 from polecat._agents.interface import Activity, Delivery, Launch, Reading, Start, Workplace
 
+_PASSING_SIGNALS = ("transcript", "busy", "background", "subagents", "wakes_at", "stopped_at")
+
 
 @dataclass(frozen=True)
 class CliAgent:
@@ -44,7 +46,7 @@ class CliAgent:
             if "queued" in state and not resume:
                 unread = self.cli.unread(state, found.digest(record))
                 del state["queued"]
-            for passing in ("transcript", "busy", "background", "stopped_at"):
+            for passing in _PASSING_SIGNALS:
                 state.pop(passing, None)
             state["session"] = session
         path = start.env.get("PATH", "")

@@ -1,6 +1,7 @@
 """The interface that each agent CLI's adapter implements. `agent.py` makes an `Agent` of one."""
 
 import json
+import math
 import re
 import shlex
 from abc import ABC, abstractmethod
@@ -81,6 +82,17 @@ class Cli(ABC):
     hint: re.Pattern[str]
     """What an empty input box shows."""
     limit_menu: re.Pattern[str] | None = None
+    chatter: re.Pattern[str]
+    """What changes above the input box even while no reply comes, such as a spinner or a tip."""
+    counter: re.Pattern[str] | None = None
+    """What rises as a reply comes in, anywhere on the screen."""
+    compacting: re.Pattern[str]
+    """The status line of a compaction."""
+    compacts_at = math.inf
+    """The share of its window from which it may compact with no sign of that on the screen."""
+    subagent_waits: tuple[str, ...] = ()
+    """The tools with which it waits for a subagent."""
+    hears_mid_turn = True
     context_window = 0
     login: str
     """The next step for a person who is not logged in."""
@@ -121,6 +133,14 @@ class Cli(ABC):
 
     def shows_idle(self, pane: Pane, screen: str) -> bool:
         """Whether the screen shows the turn's end, for a CLI whose transcript does not."""
+        return False
+
+    def shows_cleared(self, pane: Pane, screen: str) -> bool:
+        """Whether the screen shows a new conversation, for which there is no transcript yet."""
+        return False
+
+    def is_subagent_at_work(self, path: str, digest: Digest, signals: dict[str, Any]) -> bool:
+        """Whether the subagent with this transcript has yet to finish."""
         return False
 
     def literal(self, text: str) -> str:

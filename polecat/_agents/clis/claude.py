@@ -16,7 +16,7 @@ from gastown._core.system.files import write_atomically
 from polecat._agents.clis.allowed_commands import GIT_COMMANDS, GT_COMMANDS
 from polecat._agents.clis.base import SIGNAL, Cli, Headless, Question, Setup, home_folder
 from polecat._agents.clis.transcripts import events as ev
-from polecat._agents.clis.transcripts.digest import written_at
+from polecat._agents.clis.transcripts.digest import Digest, written_at
 from polecat._agents.clis.transcripts.index import LaunchRecord, Transcripts
 from polecat._agents.clis.transcripts.limits import reset_time
 from polecat._agents.interface import Activity, Launch, Start, Tokens
@@ -46,6 +46,11 @@ class Claude(Cli):
     versions = re.compile(r"2\.")
     prompt_mark = re.compile(r"❯\s")
     hint = re.compile(r'Try "|Press up to edit|Once fixed, ')
+    # The status line starts with a spinner. Whatever the model writes is indented or has a dot.
+    chatter = re.compile(r"^[^\s●].*|^ {20}.*|^.*(?:⎿|Retrying in|/effort).*|^●| {3,}│.*", re.M)
+    counter = re.compile(r"↓ [\d.]+k? tokens")
+    compacting = re.compile(r"^[^\s●❯] Compacting conversation", re.M)
+    subagent_waits = ("TaskOutput",)
     login = "Run `claude` in a terminal and log in with /login, then nudge the polecat." + (
         _NO_KEYCHAIN if sys.platform == "darwin" else ""
     )
@@ -79,6 +84,9 @@ class Claude(Cli):
             if os.access(folder := f"{main.removesuffix('.jsonl')}/subagents", os.F_OK):
                 found.add(sorted(Path(folder).glob("**/agent-*.jsonl")), side=True)
 
+    def is_subagent_at_work(self, path: str, digest: Digest, signals: dict[str, Any]) -> bool:
+        return any(path.endswith(f"/agent-{name}.jsonl") for name in signals.get("subagents", ()))
+
     def session_of(self, transcript: Path) -> str:
         return transcript.stem
 
@@ -99,6 +107,12 @@ class Claude(Cli):
             yield ev.Ended()
         elif kind == "system" and row.get("subtype") == "api_error":
             yield ev.Started()  # It is retrying, which is no progress.
+        elif kind == "system" and row.get("subtype") == "scheduled_task_fire":
+            yield ev.Started()
+        elif kind == "system" and row.get("subtype") == "compact_boundary":
+            # The request that wrote the summary has no row, so these sizes stand in for its cost.
+            sizes = (ev.count(row["compactMetadata"], f"{end}Tokens") for end in ("pre", "post"))
+            yield ev.Compacted(Tokens(*sizes))
         elif kind == "system" and row.get("subtype") == "stop_hook_summary":
             goes_on = row.get("hookErrors") or row.get("hookAdditionalContext")
             yield ev.Started() if goes_on else ev.Ended()
@@ -193,7 +207,7 @@ def _reply(row: ev.Row) -> Iterator[ev.Event]:
     yield ev.Said(text)
     for part in message["content"]:
         if isinstance(part, dict) and part.get("type") == "tool_use":
-            yield ev.Called(str(part["id"]), ev.tool_label(part["name"], part.get("input")))
+            yield ev.Called(str(part["id"]), str(part["name"]), part.get("input"))
     if usage := message.get("usage"):
         names = ("input", "output", "cache_read_input", "cache_creation_input")
         tokens = Tokens(*(ev.count(usage, f"{name}_tokens") for name in names))
@@ -215,7 +229,9 @@ def _user(row: ev.Row) -> Iterator[ev.Event]:
     content = row["message"]["content"]
     parts = content if isinstance(content, list) else []
     results = [part for part in parts if part.get("type") == "tool_result"]
-    yield from (ev.Returned(str(part["tool_use_id"])) for part in results)
+    for part in results:
+        yield ev.Returned(str(part["tool_use_id"]), _output(part), bool(part.get("is_error")))
+    yield from _answers(row)
     texts = [text for text in ev.texts_of(content) if not _WRAPPER.match(text)]
     if texts and texts[0].startswith("[Request interrupted by user"):
         yield ev.Ended(interrupted=True)
@@ -223,6 +239,21 @@ def _user(row: ev.Row) -> Iterator[ev.Event]:
         yield _heard(texts)
     elif not (results or _is_typed(row) or row.get("isMeta") or row.get("isCompactSummary")):
         yield ev.Started()
+
+
+def _output(result: ev.Row) -> str:
+    """Return a tool's text. An image has none, so its data stands in for it."""
+    content = result.get("content")
+    return "\n".join(ev.texts_of(content)) or str(content or "")
+
+
+def _answers(row: ev.Row) -> Iterator[ev.Answered]:
+    """Yield what the person chose in a question's dialog, or typed in refusing a plan or a tool."""
+    if row.get("feedbackTyped") and isinstance(row.get("userFeedback"), str):
+        yield ev.Answered(row["userFeedback"])
+    match row.get("toolUseResult"):
+        case {"questions": list(), "answers": dict(answers)}:
+            yield from (ev.answer_to(question, answer) for question, answer in answers.items())
 
 
 def _is_typed(row: ev.Row) -> bool:

@@ -15,9 +15,11 @@ from gastown._core.errors import NoAnswer
 from gastown._core.system.environment import minimal
 from gastown._core.system.files import write_atomically
 from gastown._core.system.run import run
+from gastown._core.tmux.pane import Pane
 from polecat._agents.clis.allowed_commands import GT_COMMANDS
 from polecat._agents.clis.base import SIGNAL, Cli, Headless, Question, Setup, home_folder
 from polecat._agents.clis.hooks import changing_signals
+from polecat._agents.clis.screen import above_box
 from polecat._agents.clis.transcripts import events as ev
 from polecat._agents.clis.transcripts.digest import LONGEST_ROW, Digest, written_at
 from polecat._agents.clis.transcripts.index import LaunchRecord, Transcripts
@@ -41,6 +43,10 @@ class Codex(Cli):
     versions = re.compile(r"0\.\d{3}\.")
     prompt_mark = re.compile(r"› ")
     hint = re.compile(r"Ask Codex to do anything$")
+    chatter = re.compile(r"^[•◦] | ?\((?:\d.*)?$|^.*(?:Reconnecting|└ |↳ |Queued ).*", re.M)
+    compacting = re.compile(r"^[•◦] Compacting context \(", re.M)
+    subagent_waits = ("wait_agent",)
+    hears_mid_turn = False
     login = "Run `codex login`, then `gt handoff` in the sandbox to start the agent afresh."
 
     def home(self, env: Mapping[str, str]) -> Path:
@@ -80,6 +86,13 @@ class Codex(Cli):
         if searched and complete:
             found.searched_at = began
 
+    def shows_cleared(self, pane: Pane, screen: str) -> bool:
+        _, banner, below = above_box(pane, screen).rpartition(">_ OpenAI Codex (v")
+        return bool(banner) and "\n› " not in below
+
+    def is_subagent_at_work(self, path: str, digest: Digest, signals: dict[str, Any]) -> bool:
+        return digest.state == Activity.THINKING
+
     def session_of(self, transcript: Path) -> str:
         return transcript.stem[-36:]
 
@@ -97,12 +110,12 @@ class Codex(Cli):
         elif row["type"] == "event_msg":
             yield from _happening(payload, written_at(row))
         elif kind.endswith("_call_output"):
-            yield ev.Returned(str(payload["call_id"]))
+            yield _result(str(payload["call_id"]), "\n".join(ev.texts_of(payload.get("output"))))
         elif kind in ("function_call", "custom_tool_call"):
-            arguments = None
-            with suppress(ValueError):
-                arguments = json.loads(payload.get("arguments", ""))
-            yield ev.Called(str(payload["call_id"]), ev.tool_label(payload["name"], arguments))
+            yield _call(payload)
+        elif kind == "verified_answer":
+            for asked in payload["questions"]:
+                yield ev.answer_to(asked["question"].partition("\n")[0], asked["answer"])
         elif kind in ("reasoning", "web_search_call"):
             yield ev.Said("")
 
@@ -258,6 +271,22 @@ def _claim(path: Path, record: LaunchRecord, found: Transcripts) -> bool:
     return True
 
 
+def _call(payload: ev.Row) -> ev.Called:
+    name, arguments = str(payload["name"]), payload.get("input")
+    with suppress(ValueError):
+        arguments = json.loads(payload.get("arguments", ""))
+    only_reads = name == "write_stdin" and not (arguments or {}).get("chars")
+    return ev.Called(str(payload["call_id"]), name, arguments, continues=only_reads)
+
+
+def _result(call: str, text: str) -> ev.Returned:
+    header, found, output = text.partition("\nOutput:\n")
+    if not found:
+        return ev.Returned(call, text)
+    failed = bool(re.search(r"(?:exited with code|Exit code:) -?[1-9]", header))
+    return ev.Returned(call, output, failed, pending="running with" in header)
+
+
 def _happening(payload: ev.Row, at: float) -> Iterator[ev.Event]:
     match payload:
         case {"type": "task_started"}:
@@ -274,6 +303,8 @@ def _happening(payload: ev.Row, at: float) -> Iterator[ev.Event]:
             yield ev.Heard(text)
         case {"type": "agent_message", "message": str(text)}:
             yield ev.Said(text)
+        case {"type": "item_completed", "item": {"type": "ContextCompaction"}}:
+            yield ev.Compacted(Tokens())
         case {"type": "token_count", "info": {"last_token_usage": usage} as info}:
             read = ev.count(usage, "cached_input_tokens")
             written = ev.count(usage, "cache_write_input_tokens")
@@ -281,7 +312,8 @@ def _happening(payload: ev.Row, at: float) -> Iterator[ev.Event]:
             tokens = Tokens(fresh, ev.count(usage, "output_tokens"), read, written)
             # The same count is repeated whenever the rate limits are reported.
             reply = str(info["total_token_usage"]["total_tokens"])
-            yield ev.Used(reply, tokens, ev.count(info, "model_context_window"))
+            if tokens.total:  # After a compaction it is repeated as zero.
+                yield ev.Used(reply, tokens, ev.count(info, "model_context_window"))
 
 
 def _failure(text: str, kind: str, at: float) -> ev.Failed:

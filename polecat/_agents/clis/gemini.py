@@ -6,6 +6,7 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from gastown._core.system.environment import python_module
@@ -25,6 +26,7 @@ _HOOKS = ("SessionStart", "BeforeAgent", "AfterTool", "AfterAgent", "Notificatio
 _LOOKING = ("cat", "cd", "echo", "grep", "head", "ls", "pwd", "tail", "wc")
 _UNFINISHED = ("scheduled", "validating", "awaiting_approval", "executing")
 _INJECTED = ("<session_context>", "<hook_context>", "System: ")
+_WRAPPING = re.compile(r"(?m)^(?:</?untrusted_context>|Output: |(?:Process Group|Exit Code).*)")
 _REFERENCED = "--- Content from referenced files ---"
 # One tool stays, so that the request has no empty list of them. It sees only the empty folder.
 _NO_TOOLS = """
@@ -50,6 +52,13 @@ class Gemini(Cli):
     prompt_mark = re.compile(r"│? [>*] ")
     hint = re.compile(r"Type your message or @path/to/file$")
     limit_menu = re.compile(r"^Usage limit reached .*^● \d\. (?:Keep trying|Switch)", re.M | re.S)
+    chatter = re.compile(
+        r"^.*(?:Executing Hook|Thinking\.\.\.|taking a bit longer|Trying to reach|Queued ).*"
+        r"|[\u2800-\u28ff]|\(esc to cancel.*|\? for shortcuts",
+        re.M,
+    )
+    compacting = re.compile(r"^[\u2800-\u28ff] Compressing chat history", re.M)
+    compacts_at = 0.5
     context_window = 1 << 20
     login = "Run `gemini` and log in, then `gt handoff` in the sandbox to start the agent afresh."
 
@@ -114,6 +123,8 @@ class Gemini(Cli):
             yield from _reply(row, "".join(texts))
         elif row["type"] == "error" and "API Error" in (text := "\n".join(texts)):
             yield _failure(text, written_at(row))
+        elif row["type"] == "user" and "</state_snapshot>" in "".join(texts):
+            yield ev.Compacted()
         elif row["type"] == "user":
             typed = "".join(text for text in texts if not text.lstrip().startswith(_INJECTED))
             if typed := typed.partition(_REFERENCED)[0].strip():
@@ -186,14 +197,26 @@ def _reply(row: ev.Row, text: str) -> Iterator[ev.Event]:
     reply = str(row.get("id", ""))
     yield ev.Said(text, reply)
     for call in row.get("toolCalls") or []:
-        yield ev.Called(str(call["id"]), ev.tool_label(call["name"], call.get("args")))
+        yield ev.Called(str(call["id"]), str(call["name"]), call.get("args"))
         if call.get("status") not in _UNFINISHED:
-            yield ev.Returned(str(call["id"]))
+            yield from _result(call)
     if usage := row.get("tokens"):
         cached = ev.count(usage, "cached")
         output = ev.count(usage, "output") + ev.count(usage, "thoughts")
         tokens = Tokens(max(0, ev.count(usage, "input") - cached), output, cached)
         yield ev.Used(reply, tokens)
+
+
+def _result(call: ev.Row) -> Iterator[ev.Event]:
+    parts = (part.get("functionResponse", {}) for part in call.get("result") or [])
+    text = "\n".join(str(value) for part in parts for value in part.get("response", {}).values())
+    failed = call.get("status") != "success" or bool(re.search(r"\nExit Code: [1-9]", text))
+    yield ev.Returned(str(call["id"]), _WRAPPING.sub("", text), failed)
+    if call["name"] == "ask_user" and not failed:
+        with suppress(ValueError, LookupError):
+            for number, answer in json.loads(text)["answers"].items():
+                asked = ev.answer_to(call["args"]["questions"][int(number)]["question"], answer)
+                yield replace(asked, id=f"{call['id']} {number}")
 
 
 def _failure(text: str, at: float) -> ev.Failed:

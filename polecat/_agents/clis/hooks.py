@@ -14,6 +14,11 @@ from polecat._agents.clis import state_files
 # Claude Code shows the model only a preview of a hook's output above 10,000 characters.
 LONGEST_HANDOVER = 9000
 
+HANDOFF_REQUEST = (
+    "Your context is nearly full. Unless it has just been compacted, commit, then run "
+    '`gt handoff -m "what is done and what is next"`.'
+)
+
 _STARTS = ("UserPromptSubmit", "BeforeAgent")
 _AFTER_TOOLS = ("PostToolUse", "PostToolUseFailure", "AfterTool")
 _STOPS = ("Stop", "AfterAgent")
@@ -52,21 +57,26 @@ def answer_hook(
     """Update `state`. Returns what to tell the CLI, and whether the Witness should look."""
     name = event.get("hook_event_name")
     if name == "SessionStart" and event.get("source") == "clear":
-        state["session"] = event.get("session_id")
+        state["session"], state["transcript"] = event.get("session_id"), _transcript(event)
+        state["busy"] = False
+        return {}, True
     # A CLI that the agent runs as a tool inherits the hook.
     if event.get("session_id") != state.get("session"):
         return {}, False
+    if name == "SessionStart" and event.get("source") == "compact" and "waiting" in state:
+        state["waiting"] = [text for text in state["waiting"] if HANDOFF_REQUEST not in text]
     if name in ("Notification", "StopFailure"):
         state["busy"] = state.get("busy") and name != "StopFailure"
         return {}, True
     if event.get("agent_id") or name not in (*_STARTS, *_AFTER_TOOLS, *_STOPS):
         return {}, False
-    state["transcript"] = event.get("transcript_path") or ""
+    state["transcript"] = _transcript(event)
     if window := (event.get("context_window") or {}).get("context_window_size"):
         state["window"] = window
     text = "" if name == "BeforeAgent" and _has_angle_brackets(state) else _take_waiting(state)
     state["busy"] = bool(text) or name not in _STOPS
-    state["background"] = len(event.get("background_tasks") or [])
+    if name in _STOPS:
+        _note_what_goes_on(state, event)
     if not text:
         if name in _STOPS:
             state["stopped_at"] = now
@@ -74,6 +84,19 @@ def answer_hook(
     if name == "AfterAgent":
         return {"decision": "block", "reason": text}, False
     return {"hookSpecificOutput": {"hookEventName": name, "additionalContext": text}}, False
+
+
+def _transcript(event: dict[str, Any]) -> str:
+    return event.get("transcript_path") or ""
+
+
+def _note_what_goes_on(state: dict[str, Any], event: dict[str, Any]) -> None:
+    """Note what will start the agent's next turn: background tasks, subagents and wake-ups."""
+    tasks, crons = event.get("background_tasks") or [], event.get("session_crons") or []
+    state["background"] = len(tasks)
+    state["subagents"] = [task.get("id") for task in tasks if task.get("type") == "subagent"]
+    times = [cron["next_fire_at"] / 1000 for cron in crons if cron.get("next_fire_at")]
+    state["wakes_at"] = min(times, default=None)
 
 
 def _has_angle_brackets(state: dict[str, Any]) -> bool:

@@ -52,7 +52,8 @@ def _submit(
     deadline, enters, due = time.monotonic() + _SUBMIT_TIMEOUT, 0, None
     while (now := time.monotonic()) < deadline:
         reader = look()
-        if reader.digest.heard_since(before.digest.prompts, text):
+        # After `/clear`, Codex starts its new transcript only with this prompt.
+        if reader.digest.heard_since(before.digest.prompts * (reader.path == before.path), text):
             return True
         pane, box = reader.pane, reader.box
         if pane is None or before.pane is None or pane.last_key != before.pane.last_key:

@@ -48,6 +48,13 @@ def input_box(pane: Pane, screen: str, mark: re.Pattern[str], hint: re.Pattern[s
     return Box("" if at_start and hint.match(text) else text, at_start)
 
 
+def above_box(pane: Pane, screen: str) -> str:
+    """Return the part of the screen in which a reply appears."""
+    rows = screen.split("\n")[: pane.cursor_y]
+    edges = (number for number in reversed(range(len(rows))) if _RULE.match(rows[number]))
+    return "\n".join(rows[: next(edges, len(rows))])
+
+
 def dialog_text(screen: str, *, certain: bool = False) -> str:
     """Return the end of a screen that has no input box if it asks something, or else ""."""
     below_edge = _TOP_EDGE.split(screen)[-1]

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from gastown._core.console.text import last_lines
 from gastown._core.tmux.pane import Pane
 
 _TAG = "[gt"
@@ -62,6 +63,13 @@ def echoes(rows: Sequence[str], width: int) -> list[bool]:
         found.append(wrapping or _TAG in row)
         wrapping = found[-1] and len(row) >= width - 1
     return found
+
+
+def last_words(screen: str) -> str:
+    """Return the last lines of a screen that are the program's own."""
+    rows = screen.split("\n")
+    own = (row for row in rows if _TAG not in row and not row.startswith("Pane is dead"))
+    return last_lines("\n".join(own), 3)
 
 
 def dialog_on(screen: str, pane: Pane) -> str:

@@ -29,7 +29,12 @@ class WitnessSettings(Section):
     busy_ceiling: Duration = Field(
         _HOUR, description="How long output, CPU or a running tool alone can hold off a stall."
     )
-    max_restarts: Count = Field(2, description="Restarts of an agent that ends without `gt done`.")
+    wakeup_ceiling: Duration = Field(
+        2 * _HOUR, description="How long wake-ups that an agent schedules can hold off a stall."
+    )
+    max_restarts: Count = Field(
+        2, description="Restarts of an agent that ends without `gt done`, or that hangs."
+    )
     max_reminders: Count = Field(
         2, description="Reminders to an agent that ends its turn without `gt done`."
     )
@@ -83,7 +88,7 @@ class PolecatSettings(Section):
     )
     min_free_disk: Size = Field(1 << 29, description="Start no polecat with less disk space free.")
     token_budget: Count = Field(
-        0, description="Tokens that a task may use before it waits for you. 0: no limit."
+        0, description="Tokens that a task may use before its agent is stopped. 0: no limit."
     )
 
 

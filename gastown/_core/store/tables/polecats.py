@@ -61,6 +61,8 @@ class Task(SQLModel, table=True):
     """The commits of `base` that the person means to land with it, such as uncommitted changes."""
     pushed_commit: str | None = None
     """The latest commit that one of its agents pushed to the target itself."""
+    last_message: str = Field(default="", sa_column_kwargs={"server_default": ""})
+    """What the agent of its latest attempt said last."""
 
 
 class TaskNote(SQLModel, table=True):

@@ -7,10 +7,12 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from polecat._agents.clis.transcripts import events as ev
-from polecat._agents.interface import Activity
+from polecat._agents.clis.transcripts.questions import asks_something
+from polecat._agents.clis.transcripts.repeats import Repeats
+from polecat._agents.interface import Activity, Tokens
 
 Parser = Callable[[ev.Row], Iterable[ev.Event]]
 
@@ -18,6 +20,7 @@ LONGEST_ROW = 4 << 20
 _BYTES_PER_READ = 32 << 20
 _BUFFER = 64 << 10
 _REMEMBERED, _PROMPTS_KEPT = 32, 256
+_LONGEST_MESSAGE, _LONGEST_PLAN = 2000, 20_000
 # A CLI writes fewer than this before its first prompt, and between two rows that we know.
 _STRANGE_ROWS = 200
 _MALFORMED = (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError)
@@ -48,6 +51,22 @@ class Digest:
     recent_steps: list[str] = field(default_factory=list)
     prompts: int = 0
     recent_prompts: list[int] = field(default_factory=list)
+    repeats: Repeats = field(default_factory=Repeats)
+    circled_steps: int = 0
+    last_new_step_at: float | None = None
+    last_message: str = ""
+    question: str = ""
+    plan: str = ""
+    """The plan that a running call asks the person to approve."""
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Digest":
+        digest = cls(**stored)
+        digest.repeats = Repeats(**stored.get("repeats", {}))
+        return digest
+
+    def as_json(self) -> dict[str, Any]:
+        return vars(self) | {"repeats": vars(self.repeats)}
 
     @property
     def unfamiliar(self) -> bool:
@@ -68,9 +87,13 @@ class Digest:
             case ev.Heard(text):
                 self.prompts += 1
                 self.recent_prompts = [*self.recent_prompts[-_PROMPTS_KEPT:], fingerprint(text)]
-                self._enter(Activity.THINKING)
+                self._begin(at)
+                if not text.lstrip().startswith("[gt] "):  # Then repeating may be what was asked.
+                    self.repeats.run, self.question = {}, ""
             case ev.Started():
-                self._enter(Activity.THINKING)
+                self._begin(at)
+            case ev.Compacted(cost):
+                self._compact(Tokens(self.context) if cost is None else cost, at)
             case ev.Ended(interrupted) if self.state in (Activity.THINKING, Activity.IDLE):
                 self._enter(Activity.IDLE)
                 self.interrupted = interrupted
@@ -78,27 +101,54 @@ class Digest:
                 self._enter(outcome)
                 self.detail, self.resets_at = text[:1000], resets_at
 
+    def _begin(self, at: float) -> None:
+        self._enter(Activity.THINKING)
+        self.repeats.stepped_at = at
+
     def _enter(self, state: Activity) -> None:
         self.state, self.state_offset = state, self.offset
-        self.detail, self.resets_at, self.interrupted, self.running = "", None, False, {}
+        self.detail, self.resets_at, self.interrupted = "", None, False
+        self.forget_calls()
 
-    def _step(self, event: ev.Said | ev.Called | ev.Returned, at: float) -> None:
+    def forget_calls(self) -> None:
+        self.running, self.repeats.running, self.plan = {}, {}, ""
+
+    def _step(self, event: ev.Step, at: float) -> None:
         if event.id:
             key = f"{type(event).__name__} {event.id}"
             if key in self.recent_steps:
                 return
             self.recent_steps.append(key)
             del self.recent_steps[: -2 * _REMEMBERED - 1]
-        self.steps += 1
-        self.last_step_at = at
+        if self.state != Activity.THINKING and not isinstance(event, ev.Returned):
+            self._begin(at)
+        self.repeats.step(at)
         if isinstance(event, ev.Returned):
             self.running.pop(event.id, None)
-            return
-        if self.state != Activity.THINKING:
-            self._enter(Activity.THINKING)
-        if isinstance(event, ev.Called):
+            self.repeats.returned(event)
+            self.plan = self.plan if self.running else ""
+        elif isinstance(event, ev.Called):
             self.tool_calls += 1
             self.running[event.id] = event.label
+            self.repeats.called(event)
+            self.question, self.plan = "", event.plan[:_LONGEST_PLAN] or self.plan
+        elif text := event.text.strip():
+            self.last_message = _ending(text)
+            self.question = self.last_message if asks_something(text) else self.question
+        self._count_step(at)
+
+    def _count_step(self, at: float) -> None:
+        self.steps, self.last_step_at = self.steps + 1, at
+        if self.repeats.is_circle:
+            self.circled_steps += 1
+        else:
+            self.last_new_step_at = at
+
+    def _compact(self, cost: Tokens, at: float) -> None:
+        """How full the context is stays unknown until the next reply."""
+        self.tokens = [a + b for a, b in zip(self.tokens, vars(cost).values(), strict=True)]
+        self.context, self.repeats.stepped_at = 0, at
+        self._count_step(at)
 
     def _use(self, used: ev.Used) -> None:
         now, before = list(vars(used.tokens).values()), self.recent_uses.get(used.id, [0, 0, 0, 0])
@@ -108,6 +158,10 @@ class Digest:
             del self.recent_uses[next(iter(self.recent_uses))]
         self.context = used.tokens.total - used.tokens.output
         self.window = used.window or self.window
+
+
+def _ending(text: str) -> str:
+    return text if len(text) <= _LONGEST_MESSAGE else f"…{text[-_LONGEST_MESSAGE:]}"
 
 
 def fingerprint(text: str) -> int:
@@ -153,7 +207,7 @@ def _whole_lines(file: BinaryIO, digest: Digest, stop: int) -> Iterator[bytes]:
         if ended and not digest.in_long_row:
             yield line
         elif ended:
-            digest.running.clear()  # Only a tool's result is ever that long.
+            digest.forget_calls()  # Only a tool's result is ever that long.
         digest.in_long_row = not ended
 
 

@@ -28,14 +28,56 @@ class Said:
 
 
 @dataclass(slots=True)
+class Answered:
+    """The person answered a question that the CLI put to them in a dialog."""
+
+    text: str
+    id: str = ""
+    """Set where a CLI writes one answer several times."""
+
+
+@dataclass(slots=True)
 class Called:
     id: str
-    label: str
+    name: str
+    arguments: object
+    continues: bool = False
+    """It only waits for more of a command that an earlier call left running."""
+
+    @property
+    def command(self) -> str:
+        return self._given("command") or self._given("cmd")
+
+    @property
+    def plan(self) -> str:
+        """The plan that it asks the person to approve."""
+        return self._given("plan") if self.name == "ExitPlanMode" else ""
+
+    @property
+    def label(self) -> str:
+        subject = self.command or self._given("file_path")
+        return (f"{self.name}: {subject}" if subject else self.name)[:200]
+
+    def _given(self, name: str) -> str:
+        return str(self.arguments.get(name) or "") if isinstance(self.arguments, dict) else ""
 
 
 @dataclass(slots=True)
 class Returned:
     id: str
+    output: str = ""
+    """Without the CLI's own wrapping, which differs on every call."""
+    failed: bool = False
+    pending: bool = False
+    """The command is still running."""
+
+
+@dataclass(slots=True)
+class Compacted:
+    """The conversation was replaced by a summary of itself."""
+
+    cost: Tokens | None = None
+    """What no `Used` reports. None if the CLI gives no figure at all."""
 
 
 @dataclass(slots=True)
@@ -66,7 +108,8 @@ class Version:
     number: str
 
 
-Event = Heard | Started | Said | Called | Returned | Used | Ended | Failed | Version
+Step = Said | Called | Returned
+Event = Step | Heard | Answered | Started | Compacted | Used | Ended | Failed | Version
 
 
 def texts_of(content: object) -> list[str]:
@@ -82,7 +125,7 @@ def count(usage: Row, key: str) -> int:
     return max(0, int(usage.get(key) or 0))
 
 
-def tool_label(name: object, arguments: object) -> str:
-    given = arguments if isinstance(arguments, dict) else {}
-    subject = given.get("command") or given.get("cmd") or given.get("file_path")
-    return (f"{name}: {subject}" if subject else str(name))[:200]
+def answer_to(question: object, answer: object) -> Answered:
+    """A choice such as "SQLite" means nothing alone, so its question goes with it."""
+    asked = " ".join(str(question).split())[:300]
+    return Answered(f'{answer}\n(In answer to the question "{asked}")')

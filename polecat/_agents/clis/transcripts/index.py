@@ -63,6 +63,11 @@ class Transcripts:
         """Return the path of this conversation's transcript, or "" if it has none yet."""
         return next((path for path in self.mains()[::-1] if path not in record.past), "")
 
+    def clears(self, record: LaunchRecord) -> int:
+        """Count the conversations that the person has begun since the launch."""
+        mains = [path for path in self.mains() if path not in record.past]
+        return max(0, len(mains) - max(1, sum(path in record.offsets for path in mains)))
+
     def digest(self, record: LaunchRecord) -> Digest:
         return self.digests.get(self.current(record)) or Digest()
 
@@ -84,7 +89,8 @@ def refresh(state_dir: Path, cli: "Cli", record: LaunchRecord, reported: str = "
     """Find new transcripts and read what is new in each. A hook may have `reported` one."""
     cache = Cache(state_dir, "transcripts.json")
     try:
-        digests = {path: Digest(**digest) for path, digest in cache.content["digests"].items()}
+        stored = cache.content["digests"].items()
+        digests = {path: Digest.from_json(digest) for path, digest in stored}
         found = Transcripts(digests, cache.content["searched_at"])
     except (KeyError, TypeError, AttributeError):
         found = Transcripts()
@@ -96,7 +102,7 @@ def refresh(state_dir: Path, cli: "Cli", record: LaunchRecord, reported: str = "
         with suppress(OSError):  # What was read of it still counts.
             found.digests[path] = catch_up(digest, path, cli.events)
     if found.extent != before:
-        fields = {path: vars(digest) for path, digest in found.digests.items()}
+        fields = {path: digest.as_json() for path, digest in found.digests.items()}
         with suppress(OSError):
             cache.save({"digests": fields, "searched_at": found.searched_at})
     return found

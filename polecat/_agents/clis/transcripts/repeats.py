@@ -1,0 +1,133 @@
+"""Tells a tool call that brought something new from one that repeats, with the same result."""
+
+import json
+import re
+import zlib
+from dataclasses import dataclass, field
+from typing import Any
+
+from gastown._core.console.text import last_lines, one_line
+from polecat._agents.clis.transcripts import events as ev
+from polecat._agents.interface import Circle
+
+_REMEMBERED = 64
+"""A circle with more different calls than this goes unnoticed."""
+_TIMES_FOR_A_CIRCLE = 3
+_COMPARED = 2000
+"""How much of each end of a result is compared."""
+_SLACK = 5.0
+_WAITS, _PENDING, _WORKED, _FAILED = "waits", "pending", "worked", "failed"
+
+# These say how a call is run or shown, and models vary them freely.
+_INCIDENTAL = {
+    *("description", "justification", "reason", "timeout", "timeout_ms", "yield_time_ms"),
+    *("max_output_tokens", "session_id", "delaySeconds"),
+}
+_WAITING_TOOLS = {
+    *("ScheduleWakeup", "TaskOutput", "BashOutput", "Monitor", "ListAgents"),
+    *("wait", "wait_agent", "wait_threads", "read_background_output", "list_background_processes"),
+}
+# After a pipe, `tail` only shortens the output of another command.
+_WAITING_COMMAND = re.compile(
+    r"(?:^|[;&(\n]|\|\||\bdo)\s*(?:timeout \S+ )?"
+    r"(?:sleep|wait|watch|tail|ps|pgrep|jobs|curl|squeue|gh (?:run|pr checks|pr view)|glab ci"
+    r"|kubectl (?:get|wait|logs|rollout)|docker (?:compose )?(?:ps|logs|inspect))(?![\w.-])"
+)
+_NUMBER = r"(?=[a-f]*\d)[\da-f]{6,}\b|0x[\da-f]+"
+_TEMPORARY = r"/(?:tmp|var/folders)/\S+"
+_VARIES = re.compile(
+    rf"\d[\d.]* ?(?:[nµm]?s|m|secs?|seconds?|min)(?![a-z])|\d+(?::\d\d)+[.,\d]*|{_NUMBER}"
+    rf"|{_TEMPORARY}"
+)
+# A failure is the same one whatever it counts: attempts, ports, seeds or process ids.
+_VARIES_IN_A_FAILURE = re.compile(rf"{_NUMBER}|\d+|{_TEMPORARY}")
+
+
+@dataclass
+class Repeats:
+    """What one transcript's calls have come to. It is stored as JSON, so it holds plain lists."""
+
+    running: dict[str, list[Any]] = field(default_factory=dict)
+    """By id: the call's hash, its label, and whether it only waits."""
+    unfinished: list[Any] = field(default_factory=list)
+    """The same for the last call that returned while its command still ran."""
+    known: list[int] = field(default_factory=list)
+    """Hashes of a call together with its result, the latest last."""
+    run: dict[str, list[Any]] = field(default_factory=dict)
+    """Those that have come again since the last new one: times, kind, call, label, last line."""
+    pace: float = 0.0
+    """The longest time between two steps of the run."""
+    stepped_at: float = 0.0
+
+    @property
+    def is_circle(self) -> bool:
+        return any(times >= _TIMES_FOR_A_CIRCLE for times, *_ in self.run.values())
+
+    def step(self, at: float) -> None:
+        self.pace = max(self.pace, at - self.stepped_at) if self.run else 0.0
+        self.stepped_at = at
+
+    def called(self, call: ev.Called) -> None:
+        if call.continues and self.unfinished:
+            self.running[call.id] = self.unfinished
+            return
+        given = call.arguments
+        if isinstance(given, dict):
+            given = {key: value for key, value in given.items() if key not in _INCIDENTAL}
+        waits = call.name in _WAITING_TOOLS or bool(_WAITING_COMMAND.search(call.command))
+        if waits and call.command:  # It may sleep a little longer each time.
+            given = re.sub(r"(?<=sleep )[\d.]+", "", call.command)
+        signature = _hash(json.dumps([call.name, given], sort_keys=True))
+        self.running[call.id] = [signature, one_line(call.command or call.label, 80), waits]
+
+    def returned(self, result: ev.Returned) -> None:
+        if not (call := self.running.pop(result.id, None)):
+            return
+        signature, label, waits = call
+        kind = _WAITS if waits else _FAILED if result.failed else _WORKED
+        if result.pending:
+            kind, self.unfinished = _WAITS if waits else _PENDING, call
+        outcome = _hash(f"{signature} {kind} {_essence(result.output, kind)}")
+        if outcome in self.known:
+            self.known.remove(outcome)
+            times = self.run.get(str(outcome), [1])[0] + 1
+            said = one_line(last_lines(result.output[-_COMPARED:], 1), 160)
+            self.run[str(outcome)] = [times, kind, signature, label, said]
+        else:
+            self.run = {}
+        self.known = [*self.known[1 - _REMEMBERED :], outcome]
+
+    def circle(self, now: float) -> Circle | None:
+        """Return the circle that the agent is in, unless what it does now may lead out of it."""
+        if not self.is_circle or now - self.stepped_at > 2 * self.pace + _SLACK:
+            return None
+        _, kinds, calls, _, _ = zip(*self.run.values(), strict=True)
+        if any(call[0] not in calls for call in self.running.values()):
+            return None
+        polling = _WAITS in kinds or set(kinds) == {_PENDING}
+        order = (_PENDING, _WAITS) if polling else (_WORKED, _FAILED)
+        times, kind, _, label, said = max(
+            (entry for entry in self.run.values() if entry[1] in order),
+            key=lambda entry: (order.index(entry[1]), entry[0]),
+        )
+        if polling:
+            return Circle(f"it has polled `{label}` {times} times", self.stepped_at, polling=True)
+        if kind == _FAILED:
+            seen = f"`{label}` has failed in the same way {times} times"
+            return Circle(seen, self.stepped_at, error=said)
+        return Circle(f"`{label}` has had the same result {times} times", self.stepped_at)
+
+
+def _essence(output: str, kind: str) -> str:
+    """Return a result without what differs on every run. What a wait prints is not work at all."""
+    if kind in (_WAITS, _PENDING):
+        return ""
+    if len(output) > 2 * _COMPARED:
+        # Whole lines, since a number with one digit more would move the cut.
+        lines = output.splitlines()
+        output = "\n".join(line[:200] for line in (*lines[:20], *lines[-30:]))
+    return (_VARIES_IN_A_FAILURE if kind == _FAILED else _VARIES).sub("", output)
+
+
+def _hash(text: str) -> int:
+    return zlib.crc32(text.encode(errors="replace"))
