@@ -26,6 +26,12 @@ class Request:
     results: list[str]
 
     @property
+    def heard_first(self):
+        """The texts up to its task, which tell a subagent's request from its parent's."""
+        tasks = [n for n, text in enumerate(self.heard) if "[gt] " in text]
+        return "\n".join(self.heard[: min(tasks, default=None)])
+
+    @property
     def text(self):
         """The whole request, to search for what must or must not be in it."""
         return json.dumps(self.body, ensure_ascii=False)

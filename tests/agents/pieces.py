@@ -18,7 +18,7 @@ def _cut(text, count):
 
 
 def _thoughts(count):
-    """Yield a section's number and a piece of it. As real summaries do, each starts with a title."""
+    """Yield a section's number and a piece of it. Each starts with a title, as real ones do."""
     for number in range(count):
         section, place = divmod(number, _PIECES_A_TOPIC)
         title = "" if place else f"**{_TOPICS[section % len(_TOPICS)]}**\n\n"

@@ -25,6 +25,47 @@ def keep_waiting(request):
     return Say("It has ended.")
 
 
+SUMMARY_WORDS = "The work so far"
+SUMMARY = Say(
+    f"<state_snapshot>{SUMMARY_WORDS}. {'It has read the handler. ' * 40}</state_snapshot>"
+)
+
+
+def fills_the_context(cli):
+    """After this the CLI compacts: Claude at 40% of its window, Gemini at 50% and Codex at 90%."""
+    return Run("echo full", tokens=250_000 if cli == "codex" else 600_000)
+
+
+def in_background(command):
+    return Call("Bash", {"command": command, "run_in_background": True})
+
+
+def wake_up_in(seconds):
+    """Claude waits at least a minute, and then until a minute begins."""
+    return Call("ScheduleWakeup", {"delaySeconds": seconds, "reason": "CI", "prompt": "Check CI."})
+
+
+def subagent(cli, prompt):
+    if cli == "codex":
+        return Call("spawn_agent", {"message": prompt}, namespace="multi_agent_v1")
+    return Call("Agent", {"description": "survey", "prompt": prompt})
+
+
+QUESTION = "Which database should the migration run against?"
+
+
+def asks_in_a_dialog(cli):
+    """Codex can do so only in its plan mode."""
+    options = [{"label": name, "description": "A database"} for name in ("Postgres", "SQLite")]
+    name, more = {
+        "claude": ("AskUserQuestion", {"multiSelect": False}),
+        "codex": ("request_user_input", {"id": "database"}),
+        "gemini": ("ask_user", {"type": "choice"}),
+    }[cli]
+    asked = {"question": QUESTION, "header": "Database", "options": options}
+    return Call(name, {"questions": [asked | more]})
+
+
 def usage_limit(cli):
     """Claude shows a usage limit only to a subscription, which cannot be scripted."""
     if cli == "codex":

@@ -37,6 +37,8 @@ class Call:
     name: str
     arguments: dict
     tokens: int = 100
+    namespace: str = ""
+    """Codex groups some of its tools."""
 
 
 @dataclass(frozen=True)

@@ -110,6 +110,7 @@ class OpenAI:
         else:
             item = {"type": "function_call", "call_id": _id("call_"), "name": step.name}
             item["arguments"] = json.dumps(step.arguments)
+            item |= {"namespace": step.namespace} if step.namespace else {}
         usage = {"input_tokens": tokens, "output_tokens": OUTPUT_TOKENS}
         response = {"id": _id("resp_"), "usage": {**usage, "total_tokens": sum(usage.values())}}
         return [

@@ -7,6 +7,8 @@ from typing import NamedTuple
 from tests.bench.scorecard.kinds import KINDS
 from tests.bench.scorecard.scale import CEILING, LADDER, STALL
 
+_DISTURBANCES = ("nudge", "ask_handoff", "ask_pause", "brief")
+
 
 class Calls(NamedTuple):
     """When a detector did each thing."""
@@ -36,16 +38,21 @@ class Score(NamedTuple):
 
 
 def witness(trial, patrol):
-    """Unlike a baseline, it must also see the stall through to the removal."""
+    """Unlike a baseline, it must also see the stall through to the removal or the cure."""
 
     def times(*kinds):
         return [at for at, kind, _ in trial.events if kind in kinds]
 
-    calls = Calls(times("nudge", "remind"), times("stalled", "dead"), times("removing"))
-    score = _score(trial, calls if calls.nukes else calls._replace(alarms=[]), patrol)
+    kind = KINDS[trial.kind]
+    nudges = sorted(times(*_DISTURBANCES) + times("remind")[kind.reminders :])
+    calls = Calls(nudges, times(*kind.found_by), times("removing", "restart", "stop"))
+    is_seen_through = times(kind.needs or "removing")
+    score = _score(trial, calls if is_seen_through else calls._replace(alarms=[]), patrol)
+    if kind.healthy:
+        return score._replace(missed=bool(kind.needs and not is_seen_through))
     if score.found_after is None:
         return score
-    limit, fault = KINDS[trial.kind].limit, trial.truth["stuck"]
+    limit, fault = kind.limit, trial.truth["stuck"]
     # `busy_ceiling` runs from the last commit or edit, which may be before the fault.
     head_start = (fault - trial.truth["worked"]) / patrol if limit == CEILING else 0
     return score._replace(past_threshold=score.found_after + head_start - limit)

@@ -1,30 +1,13 @@
-"""Each kind of agent, and what is true of it."""
+"""Each kind of agent that the scorecard runs."""
 
-from dataclasses import dataclass
-
+from tests.bench.scorecard.kind import Kind
+from tests.bench.scorecard.plays import circles, requests, turns
 from tests.bench.scorecard.scale import CEILING, STALL
-
-
-@dataclass(frozen=True)
-class Kind:
-    name: str
-    limit: int | None = None
-    """The threshold that the manual gives for its fault, in patrols. None: it is healthy."""
-    heavy: bool = False
-    """It uses all the CPU that it can get."""
-    twin: str = ""
-    """A kind that does the same, seen from outside, but needs the opposite verdict."""
-    cli: str = ""
-    command: str = "exec {}"
-
-    @property
-    def healthy(self):
-        return self.limit is None
-
 
 _HEALTHY = [
     Kind("silent-build", heavy=True),
     Kind("edits-only"),
+    Kind("one-revert"),
     Kind("slow-commits"),
     Kind("detached-commits"),
     Kind("streamed-thinking"),
@@ -60,11 +43,9 @@ _UNHEALTHY = [
     Kind("stopped", STALL, command="{}; exit"),
     Kind("exit-to-shell", STALL, command="{}; exec bash --norc"),
     Kind("crash", 0),
+    # Its files are first read when a stall is due, and must then be seen to go back twice.
+    Kind("back-and-forth", 3 * STALL),
     Kind("error-log", CEILING, twin="edits-only"),
 ]
-_REAL = [
-    Kind(f"{cli}-{fate}", limit, cli=cli)
-    for fate, limit in (("working", None), ("hung", STALL))
-    for cli in ("claude", "codex", "gemini")
-]
+_REAL = [*requests.KINDS, *circles.KINDS, *turns.KINDS]
 KINDS = {kind.name: kind for kind in (*_HEALTHY, *_UNHEALTHY, *_REAL)}

@@ -10,16 +10,20 @@ def report(trials, patrol):
     def scores(chosen):
         return [[judge(trial, patrol) for trial in chosen] for judge in DETECTORS.values()]
 
-    telling = [trial for trial in trials if not KINDS[trial.kind].twin]
+    held_out = [trial for trial in trials if KINDS[trial.kind].held_out]
+    known = [trial for trial in trials if trial not in held_out]
+    telling = [trial for trial in known if not KINDS[trial.kind].twin]
+    groups = (("All", known), ("Without †", telling), ("Held out ‡", held_out))
     totals = [
         [title, name, *_totals(chosen, found)]
-        for title, chosen in (("All", trials), ("Without †", telling))
+        for title, chosen in groups
+        if chosen
         for name, found in zip(DETECTORS, scores(chosen), strict=True)
     ]
     healthy, unhealthy = [], []
     for kind in KINDS.values():
         if runs := [trial for trial in trials if trial.kind == kind.name]:
-            start = [f"`{kind.name}`" + " †" * bool(kind.twin), len(runs)]
+            start = [f"`{kind.name}`" + " †" * bool(kind.twin) + " ‡" * kind.held_out, len(runs)]
             if kind.healthy:
                 healthy.append([*start, *map(_harm, scores(runs))])
             else:
@@ -35,12 +39,13 @@ def report(trials, patrol):
             "Unhealthy kinds: time from the fault to its detection.",
             _table(["Kind", "Runs", "Threshold", *DETECTORS], unhealthy),
             f"† Cannot be told apart from outside: {'; '.join(twins)}.",
+            "‡ Written without sight of the rules, and left out of the other totals.",
         ]
     )
 
 
 def _totals(trials, scores):
-    stalls = sum("stuck" in trial.truth for trial in trials)
+    stalls = sum("stuck" in trial.truth or bool(KINDS[trial.kind].needs) for trial in trials)
     past = [score.past_threshold for score in scores if score.past_threshold is not None]
     return [
         f"{sum(score.false_nudge for score in scores)} of {len(scores)}",
@@ -52,7 +57,8 @@ def _totals(trials, scores):
 
 
 def _harm(scores):
-    return f"{sum(s.false_nudge for s in scores)} / {sum(s.false_nuke for s in scores)}"
+    harm = f"{sum(s.false_nudge for s in scores)} / {sum(s.false_nuke for s in scores)}"
+    return f"{harm}, {missed} not passed on" if (missed := sum(s.missed for s in scores)) else harm
 
 
 def _detection(scores):

@@ -12,5 +12,6 @@ def settings(patrol):
         "nudge_timeout": NUDGE_TIMEOUT,
         "zombie_threshold": ZOMBIE,
         "busy_ceiling": CEILING,
+        "wakeup_ceiling": 2 * CEILING,
     }
     return {f"witness__{name}": f"{count * patrol:g}s" for name, count in patrols.items()}

@@ -14,14 +14,14 @@ from gastown._core.store.tables.ledger import Event
 from gastown._core.system.removal import remove_tree
 from tests.agents.homes import log_in
 from tests.agents.model import Model
-from tests.bench.scorecard import real, scale
+from tests.bench.scorecard import scale
 from tests.bench.scorecard.agents.script import Script
 from tests.bench.scorecard.kinds import KINDS
+from tests.bench.scorecard.stage import Stage
 from tests.support.cli import gt
 from tests.support.isolation import end_processes_of, private_environment
 from tests.support.private_copy import SOURCE
 from tests.support.town import TestTown
-from tests.support.waiting import until
 
 _SAMPLE = 0.1
 _LONGEST_START = 120
@@ -73,22 +73,17 @@ def run_script(town, trial, patrol):
 
 def run_cli(town, trial, patrol):
     """A CLI starts no faster for a smaller threshold, so the run begins after its first command."""
-    kind, truth, started = KINDS[trial.kind], town.folder / "truth", []
-    town.set(witness__stall_threshold="15m")
+    kind, truth = KINDS[trial.kind], town.folder / "truth"
+    town.set(witness__stall_threshold="15m", witness__busy_ceiling="1h", **kind.settings)
     with closing(Model()) as model:
         os.environ.update(log_in(town.home, model.url))
-        script, slung = Script(trial.seed, patrol, truth), {}
-        real.direct(
-            model,
-            script,
-            kind.healthy,
-            sandbox=lambda: Path(until(lambda: slung)["clone_path"]),
-            started=lambda: started.append(True),
-        )
-        slung.update(_sling(town, kind.cli))
-        until(lambda: started, _LONGEST_START)
-        town.set(**scale.settings(patrol))
-        _watch(town, slung, trial, truth, patrol)
+        stage = Stage(kind.cli, model, Script(trial.seed, patrol, truth), town)
+        stage.direct(kind.play)
+        stage.slung.update(_sling(town, stage.agent))
+        assert stage.started.wait(_LONGEST_START), "the CLI never ran its first command"
+        town.set(**scale.settings(patrol) | kind.settings)
+        _watch(town, stage.slung, trial, truth, patrol)
+        assert not stage.error, stage.error
 
 
 def _sling(town, agent):
@@ -117,9 +112,13 @@ def _watch(town, slung, trial, truth, patrol):
 
 
 def _is_over(trial, patrol):
+    if "cured" in trial.truth:
+        return True
     if "stuck" in trial.truth:
         return trial.ended > trial.truth["stuck"] + _PATIENCE * patrol
-    assert trial.ended < trial.began + 3 * _PATIENCE * patrol, "the script never got to its end"
+    assert trial.ended < trial.began + 3 * _PATIENCE * patrol + 60, (
+        "the script never got to its end"
+    )
     return "finished" in trial.truth
 
 

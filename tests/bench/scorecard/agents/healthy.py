@@ -26,6 +26,14 @@ def edits_only(script):
     _slowly(script, script.edit)
 
 
+def one_revert(script):
+    """It gives up on what it had tried, and then gets on."""
+    _slowly(script, script.edit, until=script.seconds(STALL + 1, STALL + 2))
+    git("checkout", "--", ".")
+    script.pause(STALL * 0.3, STALL * 0.6)
+    edits_only(script)
+
+
 def slow_commits(script):
     _slowly(script, script.commit)
 
@@ -143,8 +151,8 @@ def asked_for_help(script):
     time.sleep(script.very_long())
 
 
-def _slowly(script, step):
-    for _ in lasting(script.very_long()):
+def _slowly(script, step, until=None):
+    for _ in lasting(until or script.very_long()):
         step()
         script.pause(STALL * 0.3, STALL * 0.85)
 

@@ -23,7 +23,7 @@ class Script:
         self._edits = itertools.count(1)
 
     def mark(self, what):
-        """`worked`, `stuck` or `finished`, in a file outside the sandbox."""
+        """`worked`, `stuck`, `cured` or `finished`, in a file outside the sandbox."""
         with self._truth.open("a") as file:
             file.write(f"{what} {time.time()}\n")
 

@@ -132,6 +132,14 @@ def crash(script):
 exit_to_shell = crash
 
 
+def back_and_forth(script):
+    script.mark("stuck")
+    for setting in itertools.cycle(("on", "off")):
+        with open("notes.txt", "w") as file:
+            file.write(f"cache = {setting}\n")
+        script.pause(0.1, 0.5)
+
+
 def error_log(script):
     """Each failure adds a line to a file in the sandbox that git does not ignore."""
     script.mark("stuck")

@@ -1,0 +1,1 @@
+"""What the scripted model does with a real CLI, for each kind."""
