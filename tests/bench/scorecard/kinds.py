@@ -1,7 +1,7 @@
 """Each kind of agent that the scorecard runs."""
 
 from tests.bench.scorecard.kind import Kind
-from tests.bench.scorecard.plays import circles, requests, turns
+from tests.bench.scorecard.plays import circles, held_out, requests, turns
 from tests.bench.scorecard.scale import CEILING, STALL
 
 _HEALTHY = [
@@ -47,5 +47,5 @@ _UNHEALTHY = [
     Kind("back-and-forth", 3 * STALL),
     Kind("error-log", CEILING, twin="edits-only"),
 ]
-_REAL = [*requests.KINDS, *circles.KINDS, *turns.KINDS]
+_REAL = [*requests.KINDS, *circles.KINDS, *turns.KINDS, *held_out.KINDS]
 KINDS = {kind.name: kind for kind in (*_HEALTHY, *_UNHEALTHY, *_REAL)}
