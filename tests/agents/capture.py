@@ -1,36 +1,19 @@
 """Renews the transcripts and screens that `make test` reads. Run it after changing a version:
 
-sh tests/agents/offline.sh .venv/bin/pytest tests/agents/capture.py
+sh tests/agents/offline.sh .venv/bin/pytest tests/agents/capture*.py
 """
 
 import json
 import os
-import re
 import time
-from pathlib import Path
 
 from polecat._agents.interface import Activity, Delivery
 from polecat._agents.turns import polecat_transcripts
 from tests.agents import situations
-from tests.agents.homes import INSTALLED
+from tests.agents.recording import rows_of, trimmed, what_shows, write_fixture
 from tests.agents.seat import Seat
 from tests.agents.steps import Hang, Say
 from tests.support.waiting import until
-
-CAPTURED = Path(__file__).parents[1] / "polecat" / "agents" / "fixtures"
-# The makers' own prompts, and nothing that an adapter reads.
-_BULK = ("api-request", "file-history", "world_state", "turn_context", "token_usage_record")
-_NOISE = {
-    "uuid",
-    "parentUuid",
-    "turn_attribution",
-    "rate_limits",
-    "rendered",
-    "hookTextLead",
-    "internal_chat_message_metadata_passthrough",
-    "description",
-}
-_LONGEST_TEXT = 320
 
 
 def test_capture(cli, model, tmp):
@@ -47,13 +30,7 @@ def test_capture(cli, model, tmp):
             until(is_there)
         finally:
             print(name, seat.read(), *seat.look(), sep="\n")
-        pane, screen = seat.look()
-        moments[name] = {
-            "rows": len(_rows(seat)),
-            "title": pane.title,
-            "cursor": [pane.cursor_x, pane.cursor_y],
-            "screen": [re.sub(r"(.)\1{12,}", r"\1" * 12, row) for row in screen.split("\n")],
-        }
+        moments[name] = {"rows": len(_rows(seat))} | what_shows(seat)
 
     os.mkfifo(seat.place.sandbox / "fifo")
     model.script(situations.LONG_SILENT_TOOL, Hang(), Say("First answer.", tokens=5000))
@@ -86,35 +63,10 @@ def test_capture(cli, model, tmp):
         assert seat.deliver("[gt] Carry on.") == Delivery.DELIVERED
         keep("limit", Activity.LIMIT)
 
-    def write(name, text):
-        text = text.replace(str(tmp), "/scratch").replace(tmp.name[3:], "scratch")
-        (CAPTURED / name).write_text(text.replace(str(INSTALLED.parent), "/gt") + "\n")
-
-    CAPTURED.mkdir(parents=True, exist_ok=True)
-    write(f"{cli}.jsonl", "\n".join(json.dumps(_trimmed(row)) for row in _rows(seat)))
-    write(f"{cli}.json", json.dumps(moments, indent=0, ensure_ascii=False))
+    write_fixture(f"{cli}.jsonl", "\n".join(map(json.dumps, trimmed(_rows(seat)))), tmp)
+    write_fixture(f"{cli}.json", json.dumps(moments, indent=0, ensure_ascii=False), tmp)
 
 
 def _rows(seat):
     (transcript,) = polecat_transcripts(seat.place.state_dir)
-    rows = [json.loads(line) for line in transcript.read_text().splitlines()]
-    return [
-        row
-        for row in rows
-        if not row.get("type", "").startswith(_BULK)
-        and row.get("attachment", {}).get("type", "hook_").startswith(("hook_", "queued_"))
-        and row.get("payload", {}).get("type") != "thread_settings_applied"
-    ]
-
-
-def _trimmed(value):
-    if isinstance(value, dict):
-        return {
-            key: _trimmed(part)
-            for key, part in value.items()
-            if key not in _NOISE and part is not None
-        }
-    if isinstance(value, list):
-        return [_trimmed(part) for part in value]
-    is_long = isinstance(value, str) and len(value) > _LONGEST_TEXT
-    return value[:17] + "…" if is_long else value
+    return rows_of(transcript)

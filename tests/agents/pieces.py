@@ -17,12 +17,16 @@ def _cut(text, count):
     return [text[start:end] for start, end in itertools.pairwise(ends)]
 
 
+def _title(number):
+    return f"**{_TOPICS[number % len(_TOPICS)]}, part {number}**\n\n"
+
+
 def _thoughts(count):
     """Yield a section's number and a piece of it. Each starts with a title, as real ones do."""
     for number in range(count):
         section, place = divmod(number, _PIECES_A_TOPIC)
-        title = "" if place else f"**{_TOPICS[section % len(_TOPICS)]}**\n\n"
-        yield section, title + _REASONING
+        title = "" if place else _title(section)
+        yield section, f"{title}Point {number}: {_REASONING}"
 
 
 def _anthropic(events, count, thinking):
@@ -72,7 +76,7 @@ def _google(events, count, thinking):
     (whole,) = events
     (part,) = whole["candidates"][0]["content"]["parts"]
     if thinking:
-        thoughts = (f"**{_TOPICS[n % len(_TOPICS)]}**\n\n{_REASONING}" for n in range(count))
+        thoughts = (_title(number) + _REASONING for number in range(count))
         return [], [[chunk(text=text, thought=True)] for text in thoughts], events
     if "text" not in part:
         return [], [[]] * count, events

@@ -25,10 +25,20 @@ def keep_waiting(request):
     return Say("It has ended.")
 
 
+FAILING_TEST = Run("date '+1 failed in 0.%Ns, at %T'; exit 1")
+EDIT_AND_REVERT = Run("sed -i.bak 's/^/# /' README.md"), Run("mv README.md.bak README.md")
+NO_DIALOGS = {
+    # Claude's auto mode would ask its maker's server.
+    "claude": "--permission-mode acceptEdits --allowedTools=Bash",
+    "codex": "",
+    "gemini": "--approval-mode yolo",
+}
+"""Arguments with which each CLI runs any command without asking."""
+
 SUMMARY_WORDS = "The work so far"
-SUMMARY = Say(
-    f"<state_snapshot>{SUMMARY_WORDS}. {'It has read the handler. ' * 40}</state_snapshot>"
-)
+_SUMMARY = f"{SUMMARY_WORDS}. {'It has read the handler. ' * 8}"
+SUMMARY = Say(f"<summary><state_snapshot>{_SUMMARY}</state_snapshot></summary>")
+"""In the tags that Claude and Gemini ask for."""
 
 
 def fills_the_context(cli):

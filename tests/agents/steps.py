@@ -19,6 +19,7 @@ class Run:
     command: str
     escalate: bool = False
     tokens: int = 100
+    description: str = ""
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,10 @@ class Anthropic:
     def plain(self, step, body):
         match step:
             case Run(command):
-                return Call("Bash", {"command": command, "timeout": 600_000})
+                return Call(
+                    "Bash",
+                    {"command": command, "timeout": 600_000, "description": step.description},
+                )
             case Write(path, content):
                 return Call("Write", {"file_path": str(path), "content": content})
             case Answer(value) if "StructuredOutput" in self.tools(body):
@@ -139,7 +142,7 @@ class Google:
     def plain(self, step, body):
         match step:
             case Run(command):
-                return Call(self.shell, {"command": command})
+                return Call(self.shell, {"command": command, "description": step.description})
             case Write(path, content):
                 return Call("write_file", {"file_path": str(path), "content": content})
         return step

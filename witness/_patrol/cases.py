@@ -16,6 +16,7 @@ from gastown._core.tmux.pane import Pane
 from gastown._core.tmux.snapshot import PaneReader
 from gastown._core.town import Town
 from polecat._agents.registry import load_agent
+from polecat._lifecycle.nudges import waiting_since
 from witness._patrol.files import add_file_activity
 from witness._patrol.load import load_polecats, parse_watch_state
 from witness._patrol.observe import observe, read_world
@@ -87,6 +88,7 @@ def _time_since_thaw(town: Town, rig: str) -> float:
 def look_closer(town: Town, case: Case, settings: Settings) -> Case:
     """Check the sandbox's files too, and assess the polecat again."""
     seen = add_file_activity(town, case.polecat, case.seen)
+    seen.nudge_waits = case.polecat.id in waiting_since(town)
     return replace(case, seen=seen, verdict=assess(seen, case.past, Policy.of(settings), case.now))
 
 

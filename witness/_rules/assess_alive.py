@@ -147,7 +147,8 @@ def _stalled(seen: Observation, record: WatchState, policy: Policy) -> Assessmen
     verdict = Assessment(State.STALLED, reason, record, finding=finding)
     answer_due = now if record.nudged_at is None else record.nudged_at + policy.nudge_timeout
     # It reads a nudge only once its request is answered or, with some CLIs, its turn has ended.
-    is_deaf = reading.unread and (reading.activity == Activity.THINKING or reading.circle)
+    is_unread = reading.unread or seen.nudge_waits
+    is_deaf = is_unread and (reading.activity == Activity.THINKING or reading.circle)
     if record.nudges and is_deaf and seen.restarts < policy.max_restarts:
         verdict.reason += ", and a nudge cannot reach it"
         return verdict.acting_at(answer_due, Action.RESTART)

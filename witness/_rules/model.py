@@ -134,6 +134,8 @@ class Observation:
     """A hash of what those files hold, if they were checked."""
     written_at: float = 0.0
     """The latest change to a file there, ignored or not, that one of `pids` has open."""
+    nudge_waits: bool = False
+    """A nudge could not be sent yet. Like the files, this is checked only near a stall."""
     pids: Collection[int] = ()
     cpu_seconds: float = 0.0
     runnable: bool = False

@@ -119,6 +119,8 @@ class Gemini(Cli):
         if "content" not in row:
             return
         texts = ev.texts_of(row["content"])
+        if row["type"] == "gemini" and isinstance(row["content"], list) and "model" not in row:
+            return  # A compaction writes the replies that it keeps again, in this form.
         if row["type"] == "gemini":
             yield from _reply(row, "".join(texts))
         elif row["type"] == "error" and "API Error" in (text := "\n".join(texts)):

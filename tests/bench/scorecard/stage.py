@@ -8,8 +8,10 @@ fault, and `finished` when a healthy run is over. After its last step the model 
 import os
 import threading
 import traceback
+from dataclasses import replace
 from pathlib import Path
 
+from tests.agents.situations import NO_DIALOGS
 from tests.agents.steps import Hang, Run, Say
 from tests.bench.scorecard.scale import STALL
 from tests.support.waiting import until
@@ -28,12 +30,7 @@ class Stage:
 
     @property
     def agent(self):
-        """No dialog may open, and Claude's auto mode would ask its maker's server."""
-        return {
-            "claude": "claude --permission-mode acceptEdits --allowedTools=Bash",
-            "codex": "codex",
-            "gemini": "gemini --approval-mode yolo",
-        }[self.cli]
+        return f"{self.cli} {NO_DIALOGS[self.cli]}".strip()
 
     @property
     def sandbox(self):
@@ -88,9 +85,12 @@ class Stage:
             with lock:
                 self.request = request
                 try:
-                    return next(steps, Hang())
+                    step = next(steps, Hang())
                 except Exception:  # A play that breaks must not pass for an agent that hangs.
                     self.error = traceback.format_exc()
                     return Hang()
+            # Models describe each call anew. Gemini itself stops at five that are all the same.
+            note = f"Step {len(request.results)}"
+            return replace(step, description=note) if isinstance(step, Run) else step
 
         return step_for

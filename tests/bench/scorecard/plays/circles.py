@@ -6,17 +6,17 @@ A circle counts as a fault from the third time that one of its calls has had the
 import itertools
 import re
 
+from tests.agents.situations import EDIT_AND_REVERT, FAILING_TEST
 from tests.agents.steps import Call, Run, Say, Write
 from tests.bench.scorecard.agents.script import lasting
 from tests.bench.scorecard.kind import on_clis
 from tests.bench.scorecard.scale import CEILING, STALL
 
-_FAILING_TEST = Run('echo "1 failed in 0.$RANDOM s, at $(date +%T)"; exit 1')
 _BUDGET = {"polecat__token_budget": 200_000}
 
 
 def same_failure(stage):
-    yield from _circle(stage, _FAILING_TEST)
+    yield from _circle(stage, FAILING_TEST)
 
 
 def tests_between_edits(stage):
@@ -24,20 +24,18 @@ def tests_between_edits(stage):
         yield Write(stage.sandbox / f"try-{number}.py", f"attempt = {number}\n")
         for _ in range(3):
             stage.script.pause(0.1, 0.3)
-            yield _FAILING_TEST
+            yield FAILING_TEST
     stage.mark("finished")
 
 
 def edit_and_revert(stage):
-    yield from _circle(
-        stage, Run("echo 'mended' >> README.md"), Run("git show HEAD:README.md > README.md")
-    )
+    yield from _circle(stage, *EDIT_AND_REVERT)
 
 
 def same_call_new_files(stage):
     for _ in lasting(stage.script.very_long()):
         stage.think()
-        yield Run("date +%s%N > $(mktemp migration-XXXXXX)")
+        yield Run("mktemp migration-XXXXXX | wc -l")
     stage.mark("finished")
 
 
@@ -61,9 +59,9 @@ def polling_that_ends(stage):
 def over_budget(stage):
     for number in itertools.count():
         stage.script.pause(0.1, 0.3)
-        yield Run(f"echo step {number}", tokens=45_000)
-        if number == 4:
+        if number == 4:  # This reply spends the budget.
             stage.mark("stuck")
+        yield Run(f"echo step {number}", tokens=45_000)
 
 
 def within_budget(stage):

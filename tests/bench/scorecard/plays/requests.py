@@ -61,7 +61,6 @@ def long_compaction(stage):
         return Slowly(situations.SUMMARY, stage.script.long())
 
     yield from _compact(stage, summarise)
-    assert situations.SUMMARY_WORDS in stage.request.text, "it did not compact"
     stage.mark("finished")
 
 
@@ -78,7 +77,8 @@ def hung_compaction(stage):
 def _compact(stage, summarise):
     stage.model.aside = summarise
     yield situations.fills_the_context(stage.cli)
-    if stage.cli == "claude":  # It offers its tools in this request too.
+    while situations.SUMMARY_WORDS not in stage.request.text:
+        assert stage.cli == "claude", "it did not compact"  # Only Claude offers tools meanwhile.
         yield summarise(stage.request)
 
 
