@@ -94,6 +94,7 @@ class Busy(StrEnum):
     TOOL = "a running tool"
     BACKGROUND = "a background task"
     COMPACTION = "a compaction"
+    RATE_LIMIT = "a wait for a rate limit"
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 from gastown._core.tmux.pane import Pane
 from polecat._agents.clis.base import Cli
-from polecat._agents.clis.screen import Box, above_box, dialog_text, input_box
+from polecat._agents.clis.screen import Box, above_box, dialog_text, end_of_reply, input_box
 from polecat._agents.clis.transcripts.digest import Digest, fingerprint
 from polecat._agents.clis.transcripts.index import LaunchRecord, Transcripts
 from polecat._agents.clis.transcripts.limits import reset_time
@@ -13,9 +13,7 @@ from polecat._agents.interface import Activity, Busy, Circle, Reading
 
 _TRANSCRIPT_DUE = 120.0
 _MOMENT = 3.0
-_WORDS_COMPARED = 40
 _THINKING = Reading(Activity.THINKING)
-_COMPACTING = Reading(Activity.TOOL, "compacting its context", busy=Busy.COMPACTION)
 _BACKGROUND = Reading(Activity.TOOL, Busy.BACKGROUND, busy=Busy.BACKGROUND)
 
 
@@ -45,7 +43,7 @@ class ActivityReader:
         window = context_window or digest.window or self.signals.get("window")
         window = window or self.cli.context_window
         used = min(1.0, digest.context / window) if window else None
-        doing = self._dialog() or self._fallback() or self._compaction(used) or self._turn()
+        doing = self._dialog() or self._fallback() or self._long_wait(used) or self._turn()
         latest = max(digests, key=lambda each: each.last_step_at or 0, default=digest)
         return replace(
             doing,
@@ -81,14 +79,19 @@ class ActivityReader:
         if not (self.pane and self.box) or self.now - (latest.last_step_at or 0) < _MOMENT:
             return None
         counters = self.cli.counter.findall(self.screen) if self.cli.counter else []
-        words = self.cli.chatter.sub("", above_box(self.pane, self.screen)).split()
-        # Only the end, since rows of chatter that come and go push the top off the screen.
-        return fingerprint("".join([*counters, *words[-_WORDS_COMPARED:]]))
+        ending = end_of_reply(self.cli.chatter.sub("", above_box(self.pane, self.screen)))
+        return fingerprint("".join([*counters, ending]))
 
-    def _compaction(self, used: float | None) -> Reading | None:
-        is_due = (used or 0) >= self.cli.compacts_at and self._turn().activity == Activity.THINKING
-        is_shown = "Comp" in self.screen and self.cli.compacting.search(self.screen)
-        return _COMPACTING if is_due or is_shown else None
+    def _long_wait(self, used: float | None) -> Reading | None:
+        """Return a reading for a wait of which the transcript says nothing until it is over."""
+        cli, screen = self.cli, self.screen
+        is_due = (used or 0) >= cli.compacts_at and self._turn().activity == Activity.THINKING
+        # The plain searches save running a pattern on most screens.
+        if is_due or ("Comp" in screen and cli.compacting.search(screen)):
+            return Reading(Activity.TOOL, "compacting its context", busy=Busy.COMPACTION)
+        if "etrying" in screen and cli.rate_limited and cli.rate_limited.search(screen):
+            return Reading(Activity.TOOL, Busy.RATE_LIMIT, busy=Busy.RATE_LIMIT)
+        return None
 
     def _has_draft(self) -> bool:
         if not (self.pane and (box := self.box) and box.text):

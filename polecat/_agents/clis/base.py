@@ -88,6 +88,8 @@ class Cli(ABC):
     """What rises as a reply comes in, anywhere on the screen."""
     compacting: re.Pattern[str]
     """The status line of a compaction."""
+    rate_limited: re.Pattern[str] | None = None
+    """The status line of a request that it will send again when the provider has said it may."""
     compacts_at = math.inf
     """The share of its window from which it may compact with no sign of that on the screen."""
     subagent_waits: tuple[str, ...] = ()

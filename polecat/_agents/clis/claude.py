@@ -50,6 +50,7 @@ class Claude(Cli):
     chatter = re.compile(r"^[^\s●].*|^ {20}.*|^.*(?:⎿|Retrying in|/effort).*|^●| {3,}│.*", re.M)
     counter = re.compile(r"↓ [\d.]+k? tokens")
     compacting = re.compile(r"^[^\s●❯] Compacting conversation", re.M)
+    rate_limited = re.compile(r"^[^\s●❯] (?:429 |Rate limit).* · [Rr]etrying in ", re.M)
     subagent_waits = ("TaskOutput",)
     login = "Run `claude` in a terminal and log in with /login, then nudge the polecat." + (
         _NO_KEYCHAIN if sys.platform == "darwin" else ""

@@ -282,7 +282,7 @@ def _call(payload: ev.Row) -> ev.Called:
 def _result(call: str, text: str) -> ev.Returned:
     header, found, output = text.partition("\nOutput:\n")
     if not found:
-        return ev.Returned(call, text)
+        return ev.Returned(call, text, text.startswith("apply_patch verification failed"))
     failed = bool(re.search(r"(?:exited with code|Exit code:) -?[1-9]", header))
     return ev.Returned(call, output, failed, pending="running with" in header)
 

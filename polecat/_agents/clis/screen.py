@@ -17,6 +17,7 @@ _KEY_HINT = re.compile(
 _CONTINUED = re.compile(r"│?(?:  | ?$)")
 _ROWS_ABOVE = 5
 _DIALOG_ROWS = 16
+_ENDING, _PHRASE = 200, 16
 
 
 class Box(NamedTuple):
@@ -53,6 +54,17 @@ def above_box(pane: Pane, screen: str) -> str:
     rows = screen.split("\n")[: pane.cursor_y]
     edges = (number for number in reversed(range(len(rows))) if _RULE.match(rows[number]))
     return "\n".join(rows[: next(edges, len(rows))])
+
+
+def end_of_reply(shown: str) -> str:
+    """Return the end of a reply without white space, or "" if it only says one thing over and over.
+
+    The start is left out, since status rows that come and go push it off the screen.
+    """
+    text = "".join(shown.split())
+    period = len(text) - _PHRASE - text.rfind(text[-_PHRASE:], 0, len(text) - 1)
+    repeats = len(text) > _PHRASE and text.endswith(text[-period:] * 3)
+    return "" if repeats else text[-_ENDING:]
 
 
 def dialog_text(screen: str, *, certain: bool = False) -> str:

@@ -56,6 +56,14 @@ def test_a_reply_that_hangs_stands_still_behind_its_spinner(session):
     assert session.play_to("hung").streamed == session.play_to("still hung").streamed is not None
 
 
+@only("claude")
+@pytest.mark.parametrize(("error", "waits"), [("429 Too many", True), ("500 Broken", False)])
+def test_a_retry_is_waited_for_only_at_a_rate_limit(session, error, waits):
+    session.play_to("hung")
+    session.moment["screen"][0] = f"✻ {error} · retrying in 26s · attempt 1/1"
+    assert (session.play_to("hung").busy == Busy.RATE_LIMIT) == waits
+
+
 def test_a_question_is_kept_until_it_goes_back_to_work(session):
     assert not session.play_to("tried").question
     asking = session.play_to("question")

@@ -4,6 +4,7 @@ import itertools
 
 import pytest
 
+from polecat._agents.clis.screen import end_of_reply
 from polecat._agents.clis.transcripts import events as ev
 from polecat._agents.clis.transcripts.digest import Digest
 from polecat._agents.clis.transcripts.questions import asks_something
@@ -55,6 +56,22 @@ def test_what_differs_on_every_run_hides_no_circle(output, failed):
 def test_new_calls_and_new_results_are_no_circle(call):
     calls = Calls()
     assert not any(calls.run(*call(n)) for n in range(8))
+
+
+def test_an_edit_that_keeps_missing_is_a_circle_however_it_is_spaced():
+    calls = Calls()
+    for n in range(3):
+        calls.add(ev.Called(f"e{n}", "Edit", {"file_path": "a.py", "old_string": " " * n + "x"}))
+        calls.add(ev.Returned(f"e{n}", f"String not found.\nString: {' ' * n}x", failed=True))
+    circle = calls.digest.repeats.circle(calls.now)
+    assert circle.seen == "`Edit: a.py` has failed in the same way 3 times"
+
+
+def test_a_reply_that_repeats_one_sentence_has_no_new_end():
+    babble = "It fails. " + "Now I will apply the patch.\n" * 9
+    assert {end_of_reply(babble[:cut]) for cut in range(120, len(babble))} == {""}
+    steps = "".join(f"Now I will apply patch {n}.\n" for n in range(9))
+    assert len({end_of_reply(steps[:cut]) for cut in range(0, len(steps), 10)}) == 24
 
 
 def test_reading_the_same_files_a_second_time_is_no_circle():

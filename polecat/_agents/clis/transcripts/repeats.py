@@ -13,8 +13,7 @@ from polecat._agents.interface import Circle
 _REMEMBERED = 64
 """A circle with more different calls than this goes unnoticed."""
 _TIMES_FOR_A_CIRCLE = 3
-_COMPARED = 2000
-"""How much of each end of a result is compared."""
+_LONG_RESULT = 4000
 _SLACK = 5.0
 _WAITS, _PENDING, _WORKED, _FAILED = "waits", "pending", "worked", "failed"
 
@@ -48,13 +47,13 @@ class Repeats:
     """What one transcript's calls have come to. It is stored as JSON, so it holds plain lists."""
 
     running: dict[str, list[Any]] = field(default_factory=dict)
-    """By id: the call's hash, its label, and whether it only waits."""
+    """By id: the call's hash, that of what it acts on, its label, and whether it only waits."""
     unfinished: list[Any] = field(default_factory=list)
     """The same for the last call that returned while its command still ran."""
     known: list[int] = field(default_factory=list)
     """Hashes of a call together with its result, the latest last."""
     run: dict[str, list[Any]] = field(default_factory=dict)
-    """Those that have come again since the last new one: times, kind, call, label, last line."""
+    """Those that have come again since the last new one: times, kind, target, label, last line."""
     pace: float = 0.0
     """The longest time between two steps of the run."""
     stepped_at: float = 0.0
@@ -78,21 +77,26 @@ class Repeats:
         if waits and call.command:  # It may sleep a little longer each time.
             given = re.sub(r"(?<=sleep )[\d.]+", "", call.command)
         signature = _hash(json.dumps([call.name, given], sort_keys=True))
-        self.running[call.id] = [signature, one_line(call.command or call.label, 80), waits]
+        target = signature if call.command else _hash(call.label)
+        self.running[call.id] = [signature, target, one_line(call.command or call.label, 80), waits]
 
     def returned(self, result: ev.Returned) -> None:
         if not (call := self.running.pop(result.id, None)):
             return
-        signature, label, waits = call
+        signature, target, label, waits = call
         kind = _WAITS if waits else _FAILED if result.failed else _WORKED
         if result.pending:
             kind, self.unfinished = _WAITS if waits else _PENDING, call
-        outcome = _hash(f"{signature} {kind} {_essence(result.output, kind)}")
+        output = result.output
+        if kind == _FAILED and target != signature:
+            # An edit that misses quotes itself below the error, and differs a little each time.
+            signature, output = target, output.strip().partition("\n")[0]
+        outcome = _hash(f"{signature} {kind} {_essence(output, kind)}")
         if outcome in self.known:
             self.known.remove(outcome)
             times = self.run.get(str(outcome), [1])[0] + 1
-            said = one_line(last_lines(result.output[-_COMPARED:], 1), 160)
-            self.run[str(outcome)] = [times, kind, signature, label, said]
+            said = one_line(last_lines(output[-_LONG_RESULT:], 1), 160)
+            self.run[str(outcome)] = [times, kind, target, label, said]
         else:
             self.run = {}
         self.known = [*self.known[1 - _REMEMBERED :], outcome]
@@ -101,8 +105,8 @@ class Repeats:
         """Return the circle that the agent is in, unless what it does now may lead out of it."""
         if not self.is_circle or now - self.stepped_at > 2 * self.pace + _SLACK:
             return None
-        _, kinds, calls, _, _ = zip(*self.run.values(), strict=True)
-        if any(call[0] not in calls for call in self.running.values()):
+        _, kinds, targets, _, _ = zip(*self.run.values(), strict=True)
+        if any(call[1] not in targets for call in self.running.values()):
             return None
         polling = _WAITS in kinds or set(kinds) == {_PENDING}
         order = (_PENDING, _WAITS) if polling else (_WORKED, _FAILED)
@@ -122,7 +126,7 @@ def _essence(output: str, kind: str) -> str:
     """Return a result without what differs on every run. What a wait prints is not work at all."""
     if kind in (_WAITS, _PENDING):
         return ""
-    if len(output) > 2 * _COMPARED:
+    if len(output) > _LONG_RESULT:
         # Whole lines, since a number with one digit more would move the cut.
         lines = output.splitlines()
         output = "\n".join(line[:200] for line in (*lines[:20], *lines[-30:]))
