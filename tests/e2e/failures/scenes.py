@@ -28,7 +28,7 @@ from polecat._slinging.sling import SlingOptions, sling_text
 from polecat._state.polecats import process_of
 from tests.support.cli import gt
 from tests.support.waiting import until
-from witness._patrol.observe import add_file_activity
+from witness._patrol.files import add_file_activity
 from witness._rules.model import Action, Observation
 
 PATROL, STALL, ZOMBIE, CEILING = 300, 900, 1800, 3600
