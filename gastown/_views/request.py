@@ -26,7 +26,8 @@ def request_page(shown: ShownRequest) -> str:
     facts = [
         ("Request", f"{request['id']} in {request['rig']}, queued {queued}"),
         ("Status", request["status"] + (f": {request['reason']}" if request["reason"] else "")),
-        ("Task", task_text and f"{request['issue']}, {one_line(task_text)}"),
+        ("Task", request["issue"] and task_text and f"{request['issue']}, {one_line(task_text)}"),
+        ("Goal", "" if request["issue"] else one_line(task_text or "")),
         ("Branch", f"{request['branch']} at {request['commit'][:9]}, onto {request['target']}"),
         ("Marked", ", ".join(request["marks"])),
         *((gate["gate"].title(), f"{gate['status']}: {gate['summary']}") for gate in gates),

@@ -241,6 +241,7 @@ def test_submit_lands_the_branch_verified_against_its_goal(rig):
     (asked,) = rig.asked
     assert (asked["turns"][0]["text"], asked.get("step")) == (GOAL, None)
     assert git(rig.path, "show", "main:src/ms") == "40"
+    assert "Goal: Make the parser faster" in " ".join(gt("mq", "status", merged["id"]).out.split())
 
 
 def test_the_rigs_own_comparator_outranks_the_loops(rig):

@@ -130,6 +130,7 @@ def test_one_lucky_run_does_not_meet_the_exit(project, tmp):
     assert (result["result"], result["metrics"]) == ("exit_met", {"ms": [100, 40]})
 
 
+@pytest.mark.slow
 def test_a_steady_metric_costs_one_extra_run(project, tmp):
     project.run({1: ms(80), 2: ms(40)}, run=f"cat src/ms >> {tmp}/runs; sh bench.sh")
     assert (tmp / "runs").read_text().split() == ["100", "100", "80", "40"]

@@ -91,6 +91,7 @@ def test_a_judge_that_is_out_is_waited_for_and_its_tokens_are_counted(project, t
     assert (result["result"], result["tokens"]) == ("exit_met", 42)
 
 
+@pytest.mark.slow
 def test_it_says_which_model_will_judge_before_anything_starts(project, tmp):
     fake_claude(tmp)
     project.define(judge={"keep": "It is elegant"})
