@@ -182,6 +182,8 @@ class WatchState:
     polling: bool = False
     contents: tuple[str, ...] = ()
     """What its files held when they were last found changed, the latest last."""
+    new_contents_at: float | None = None
+    """When they got new contents, if that has yet to count as work."""
     returns: int = 0
     """How often they have gone back to earlier contents since it last did other work."""
     watches_files: bool = False

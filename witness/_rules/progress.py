@@ -23,7 +23,7 @@ def note_progress(seen: Observation, past: WatchState, policy: Policy, now: floa
     _note_activity(seen, record, now)
     _note_stream(seen, record, now)
     _note_steps(seen, record, now)
-    _note_work(seen, record, now)
+    _note_work(seen, record, policy, now)
     _note_circle(seen, record, now)
     if seen.reading.wakes_at and sleeps_within_ceiling(seen, record, policy, now):
         overdue = max(0.0, seen.wall - seen.reading.wakes_at)
@@ -158,7 +158,7 @@ def _note_steps(seen: Observation, record: WatchState, now: float) -> None:
         record.returns, record.watches_files = 0, False
 
 
-def _note_work(seen: Observation, record: WatchState, now: float) -> None:
+def _note_work(seen: Observation, record: WatchState, policy: Policy, now: float) -> None:
     """Note changed files and new commits."""
     skew = seen.wall - now
     # Unwatched time may lie before or after a change. The smaller skew gives the change the later
@@ -167,14 +167,19 @@ def _note_work(seen: Observation, record: WatchState, now: float) -> None:
     if seen.files_at is not None:
         if seen.files_at and seen.files_at != record.files_at:
             at = min(now, seen.files_at - record.skew)
-            if _are_contents_new(seen, record) and at > record.work_at:
-                _mark_work(record, at, "changed files")
-                record.revivals, record.watches_files = 0, True
+            is_work = _are_contents_new(seen, record) and at > record.work_at
+            record.new_contents_at = at if is_work else None
         record.files_at, record.skew = seen.files_at, skew
+    circle = seen.reading.circle
+    # While calls repeat, new contents may be only the next stop on the way round. They count once
+    # a stall is due, if the files have not gone back by then.
+    may_go_back = circle and not circle.polling and now - record.work_at < policy.stall_threshold
+    if record.new_contents_at is not None and not may_go_back:
+        _mark_work(record, record.new_contents_at, "changed files")
+        record.revivals, record.watches_files, record.new_contents_at = 0, True, None
     if seen.commit != record.commit:
         at = when(seen.commit_at, seen, record, now)
         # In a circle a commit may be one more turn of it, so what the files hold decides.
-        circle = seen.reading.circle
         in_circle = not circle.polling if circle else is_circling(record)
         if (at > record.clock or record.commit) and not in_circle:
             _mark_work(record, at, "a new commit")

@@ -245,7 +245,9 @@ def _user(row: ev.Row) -> Iterator[ev.Event]:
 def _output(result: ev.Row) -> str:
     """Return a tool's text. An image has none, so its data stands in for it."""
     content = result.get("content")
-    return "\n".join(ev.texts_of(content)) or str(content or "")
+    return "\n".join(ev.texts_of(content)).partition("<system-reminder>")[0].strip() or str(
+        content or ""
+    )
 
 
 def _answers(row: ev.Row) -> Iterator[ev.Answered]:

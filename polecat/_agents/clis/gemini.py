@@ -26,7 +26,10 @@ _HOOKS = ("SessionStart", "BeforeAgent", "AfterTool", "AfterAgent", "Notificatio
 _LOOKING = ("cat", "cd", "echo", "grep", "head", "ls", "pwd", "tail", "wc")
 _UNFINISHED = ("scheduled", "validating", "awaiting_approval", "executing")
 _INJECTED = ("<session_context>", "<hook_context>", "System: ")
-_WRAPPING = re.compile(r"(?m)^(?:</?untrusted_context>|Output: |(?:Process Group|Exit Code).*)")
+_WRAPPING = re.compile(
+    r"(?m)^(?:</?untrusted_context>|Output: |(?:Process Group|Exit Code).*)"
+    r"|\s*<hook_context>(?s:.*)"
+)
 _REFERENCED = "--- Content from referenced files ---"
 # One tool stays, so that the request has no empty list of them. It sees only the empty folder.
 _NO_TOOLS = """
@@ -213,7 +216,7 @@ def _result(call: ev.Row) -> Iterator[ev.Event]:
     parts = (part.get("functionResponse", {}) for part in call.get("result") or [])
     text = "\n".join(str(value) for part in parts for value in part.get("response", {}).values())
     failed = call.get("status") != "success" or bool(re.search(r"\nExit Code: [1-9]", text))
-    yield ev.Returned(str(call["id"]), _WRAPPING.sub("", text), failed)
+    yield ev.Returned(str(call["id"]), _WRAPPING.sub("", text).strip(), failed)
     if call["name"] == "ask_user" and not failed:
         with suppress(ValueError, LookupError):
             for number, answer in json.loads(text)["answers"].items():

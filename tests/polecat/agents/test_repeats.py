@@ -8,6 +8,7 @@ from polecat._agents.clis.screen import end_of_reply
 from polecat._agents.clis.transcripts import events as ev
 from polecat._agents.clis.transcripts.digest import Digest
 from polecat._agents.clis.transcripts.questions import asks_something
+from polecat._agents.registry import load_cli
 
 
 class Calls:
@@ -72,6 +73,17 @@ def test_a_reply_that_repeats_one_sentence_has_no_new_end():
     assert {end_of_reply(babble[:cut]) for cut in range(120, len(babble))} == {""}
     steps = "".join(f"Now I will apply patch {n}.\n" for n in range(9))
     assert len({end_of_reply(steps[:cut]) for cut in range(0, len(steps), 10)}) == 24
+
+
+def test_a_nudge_that_gemini_adds_to_a_result_does_not_make_it_new():
+    def result(added):
+        output = f"<untrusted_context>\nOutput: no\nExit Code: 1\n</untrusted_context>{added}"
+        call = {"id": "1", "name": "run_shell_command", "status": "success"}
+        call["result"] = [{"functionResponse": {"response": {"output": output}}}]
+        return [*load_cli("gemini").events({"type": "gemini", "content": "", "toolCalls": [call]})]
+
+    nudged = result("\n\n<hook_context>[gt] Are you stuck?</hook_context>")
+    assert nudged[-1] == result("")[-1] == ev.Returned("1", "no", failed=True)
 
 
 def test_reading_the_same_files_a_second_time_is_no_circle():

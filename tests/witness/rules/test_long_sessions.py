@@ -47,7 +47,7 @@ def test_contents_that_keep_coming_back_are_no_work_even_in_commits(commits):
 
     polecat = Watched()
     polecat.until(600, seen)
-    assert polecat.actions == ladder(25)
+    assert polecat.actions == ladder(15)
 
 
 def test_a_plain_agent_may_go_back_once_but_not_again_and_again():

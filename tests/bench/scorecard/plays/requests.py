@@ -75,6 +75,8 @@ def hung_compaction(stage):
 
 
 def _compact(stage, summarise):
+    if stage.cli == "gemini":  # It compacts only the turns before the present one.
+        yield Say(_ESSAY)
     stage.model.aside = summarise
     yield situations.fills_the_context(stage.cli)
     while situations.SUMMARY_WORDS not in stage.request.text:
@@ -91,6 +93,8 @@ KINDS = [
     # The other two show nothing of a tool call until all of it has come.
     *on_clis(long_write, clis=["claude"]),
     *on_clis(hung_in_mid_answer, STALL),
-    *on_clis(long_compaction),
-    *on_clis(hung_compaction, CEILING),
+    *on_clis(long_compaction, clis=["claude", "codex"]),
+    *on_clis(hung_compaction, CEILING, clis=["claude", "codex"]),
+    *on_clis(long_compaction, clis=["gemini"], reminders=1),
+    *on_clis(hung_compaction, CEILING, clis=["gemini"], reminders=1),
 ]
