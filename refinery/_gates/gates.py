@@ -20,6 +20,7 @@ from polecat._guard.scan import explain, guard_commits
 from polecat._guard.scanner import scan_commits
 from refinery._gates.patterns import matches
 from refinery._gates.results import GateResult, GateStatus
+from refinery._gates.stale_verdicts import still_applies
 from refinery._gates.verdict_cache import Answer, change_id, fingerprint, recall, remember
 from witness._verify.verify import UNVERIFIED, CheckResult, Request, Status, Verdict, verify
 
@@ -141,7 +142,9 @@ def verify_gate(
     asked = [change, list(request.turns), request.scope, request.principle, failing]
     key = fingerprint(*asked, *(["step"] if request.step else []))
     answer = recall(memory_dir, key)
-    answer = answer if answer and _is_final(answer) else None  # An earlier gt remembered any.
+    # An earlier gt remembered any answer, final or not.
+    if answer and not (_is_final(answer) and still_applies(answer, request.checkout, request.head)):
+        answer = None
     repeated = answer is not None
     if answer is None:
         answer = _ask(request, settings, verdicts_dir)

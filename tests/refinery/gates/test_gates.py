@@ -25,14 +25,15 @@ def repo(tmp):
 def ask(tmp, repo):
     """Verify the last commit with a comparator that finds this kind of fault, if any."""
 
-    def ask(check=None, *, turns=(TURN,), command=None, checks_run=(), **options):
+    def ask(check=None, *, turns=(TURN,), command=None, checks_run=(), cites=None, **options):
         finding = {
             "check": check,
             "description": "Wrong limit",
             "turn": 1,
             "quote": "only in settings.py",
         }
-        reply = {"findings": [finding | {"evidence": [{"changed": "a.py"}]}] if check else []}
+        evidence = [cites or {"changed": "a.py"}]
+        reply = {"findings": [finding | {"evidence": evidence}] if check else []}
         request = Request(
             repo,
             turns,
@@ -139,6 +140,58 @@ def test_the_same_change_on_a_newer_base_is_not_asked_about_again(ask, repo):
     commit(repo, {"a.py": "\n" * 20 + "limit = 5\n"}, "Another message")
     again = ask(None)
     assert (again.status, again.data["repeated"], ask.calls()) == ("failed", True, 1)
+
+
+def rebase(repo, files, start=""):
+    """Make the same change again, after the target gained `files` and a `start` for a.py."""
+    git(repo, "reset", "-q", "--hard", "HEAD~")
+    commit(repo, {"a.py": start + "\n" * 9 + "limit = 1\n", **files})
+    commit(repo, {"a.py": start + "\n" * 9 + "limit = 5\n"})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("cites", "mended"),
+    [
+        ({"file": "b.py", "line": 1}, {"b.py": "limit = 5\n"}),
+        ({"unchanged": "b.py"}, {"b.py": "limit = 5\n"}),
+        ({"absent": "c.py"}, {"c.py": "limit = 5\n"}),
+        ({"absent": "b.py", "text": "= 5"}, {"b.py": "limit = 5\n"}),
+        ({"file": "a.py", "line": 1}, {}),
+    ],
+)
+def test_a_block_stands_until_the_target_changes_what_it_cites(ask, repo, cites, mended):
+    missed = "    spare_limit = 1\n"
+    rebase(repo, {"b.py": "limit = 1\n"}, missed)
+    assert ask("scope", cites=cites).status == "failed"
+
+    rebase(repo, {"other.py": ""}, f"\n{missed}")
+    assert ask(None).status == "failed"
+
+    rebase(repo, mended, missed if mended else "    spare_limit = 5\n")
+    assert (ask(None).status, ask.calls()) == ("passed", 2)
+
+
+@pytest.mark.slow
+def test_a_pass_does_not_cover_a_file_that_a_newer_base_brings(ask, repo):
+    assert ask(None).status == "passed"
+    git(repo, "commit", "-q", "--amend", "-m", "Reworded")
+    assert ask("scope").data["repeated"]
+
+    rebase(repo, {"b.py": "limit = 1\n"})
+    assert ask("scope", cites={"file": "b.py", "line": 1}).status == "failed"
+
+
+@pytest.mark.slow
+def test_a_block_for_a_failed_type_check_ends_when_the_target_mends_it(repo, tmp):
+    def status():
+        request = Request(repo, [], "HEAD~", "HEAD", checks=["test -e b.py"], env=os.environ)
+        return verify_gate(request, Settings(), tmp / "v", mode="required", memory_dir=tmp).status
+
+    commit(repo, {"a.py": "\n" * 9 + "limit = 5\n"})
+    assert status() == "failed"
+    rebase(repo, {"b.py": ""})
+    assert status() == "unchecked"
 
 
 def test_other_whitespace_or_other_turns_make_another_question(ask, repo):
