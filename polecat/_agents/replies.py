@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from polecat._agents.interface import Tokens
 
 _DECODER = json.JSONDecoder(parse_constant=str)
-_OBJECT_START = re.compile(r"(?:^[ \t]*|```(?:json)?[ \t]*|: )(?=\{)", re.MULTILINE | re.IGNORECASE)
+_OBJECT_START = re.compile(r"""(?im)(?:^[ \t]*|```(?:json)?[ \t]*|: |[.!] (?=\{"))(?=\{)""")
 _MOST_TRIES = 50
 
 

@@ -63,6 +63,7 @@ def test_a_review_in_prose_that_speaks_of_rate_limits_is_no_outage():
         '\ufeff {"n": {"m": 1}}\n',
         'Here is my answer.\n```json\n{"n": {"m": 1}}\n```\nI hope that it helps.',
         'Answer: {"n": {"m": 1}}',
+        'Here it is. {"n": {"m": 1}} That is all.',
         '```json{"n": {"m": 1}}```',
         'A draft:\n{"n": 0}\nThe code has:\n{ x }\nOn reflection:\n{\n"n":\n{"m": 1}\n}',
     ],
