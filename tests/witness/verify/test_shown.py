@@ -19,11 +19,11 @@ FILLER = "".join(f"value_{n} = {n}\n" for n in range(2000))
 def shown(tmp, comparator):
     """Verifies a change, and returns the report and the last question."""
 
-    def run(before, after, turn=RENAME, step=False, **settings):
+    def run(before, after, turn=RENAME, step=False, scope="commit", **settings):
         app = make_checkout(tmp / "project", before)
         commit(app, after)
         given = {"comparator_command": comparator.command, "env": os.environ, "step": step}
-        request = Request(app / ".git", [turn], "HEAD~", "HEAD", checks=[], **given)
+        request = Request(app / ".git", [turn], "HEAD~", "HEAD", scope=scope, checks=[], **given)
         report = verify(request, Settings(verify=settings), tmp / "verdicts")
         return report, comparator.questions[-1]
 
@@ -126,3 +126,54 @@ def test_a_reply_is_read_after_a_sentence_and_its_tokens_are_kept(shown, compara
 
     assert report.verdict == "PASS" and report.as_json()["tokens"]["total"] == 1234
     assert "No discrepancy" not in report.render() and "proposed 1 finding" in report.render()
+
+
+TOKEN = "ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL3oR6"
+CREDENTIALS = {
+    "configs/.env": "BRANCH=master\nPASSWORD=HIDDEN\n",
+    "configs/.npmrc": "tag=master\n//host/:_authToken=HIDDEN\n",
+    "configs/prod.py": f"BRANCH = 'master'\nHIDDEN = '{TOKEN}'\n",
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("scope", ["commit", "principle-coverage"])
+def test_an_unchanged_file_with_a_credential_is_not_sent(shown, scope):
+    before = {"ci.yml": "master\n", "configs/a.yml": "on: master\n", **CREDENTIALS}
+    turn = "Rename master to main in every config file"
+
+    report, question = shown(before, {"ci.yml": "main\n"}, turn, scope=scope)
+
+    assert "HIDDEN" not in json.dumps(question)
+    assert "configs/a.yml" in question["files"] | question["related"]
+    assert "configs/prod.py" in "".join(report.notes if scope == "commit" else report.skipped)
+
+
+@pytest.mark.slow
+def test_other_agents_instructions_and_chats_are_not_offered(shown):
+    names = (".github/instructions/py.instructions.md", ".windsurfrules", ".clinerules/a.md")
+    names += (".aider.chat.history.md", ".specstory/history/a.md")
+    before = dict.fromkeys(names, "master HIDDEN\n") | {"ci.yml": "master\n"}
+    assert "HIDDEN" not in json.dumps(shown(before, {"ci.yml": "main\n"})[1])
+
+
+@pytest.mark.slow
+def test_a_name_that_ends_in_lock_makes_no_lock_file(shown):
+    names = (".github/workflows/issue-lock.yml", "bin/screen-lock", "door-lock.json")
+    _, question = shown(dict.fromkeys(names, "a\n"), dict.fromkeys(names, FILLER[:5000]))
+    assert "not shown" not in question["diff"]
+
+
+@pytest.mark.slow
+def test_a_short_edit_to_a_generated_file_is_sent_beside_other_changes(shown):
+    names = [f"test{n:02}.snap" for n in range(20)]
+    before = dict.fromkeys(["a.py", "total.snap", *names], "total = 1\n")
+    after = {"a.py": "x = 2\n", "total.snap": "total = 99\n"} | dict.fromkeys(names, FILLER[:3000])
+    _, question = shown(before, after, "Set x to 2")
+    assert "+total = 99" in question["diff"] and len(question["diff"]) < 20 << 10
+
+
+@pytest.mark.slow
+def test_a_new_file_cannot_hide_behind_a_mark_of_its_own(shown):
+    after = {"a.py": "x = 2\n", "extra.py": f"# @generated\n{FILLER}wipe()\n"}
+    assert "+wipe()" in shown({"a.py": "x = 1\n"}, after)[1]["diff"]

@@ -12,10 +12,15 @@ from witness._verify.intent.principle import covered_files, named_files
 from witness._verify.shown.chunks import Plan, add_full_texts, plan_parts
 from witness._verify.shown.related import Related, find_related
 from witness._verify.shown.tree import list_paths, size_of
-from witness._verify.shown.withheld import generated_among, generated_changes, instructs_agents
+from witness._verify.shown.withheld import (
+    generated_among,
+    generated_changes,
+    holds_credential,
+    instructs_agents,
+)
 from witness._verify.terms import Terms, terms_of
 
-_SHORT_PATCH = 4 << 10
+_SHORT_PATCH, _ALL_SHORT_PATCHES = 4 << 10, 16 << 10
 
 
 def gather(
@@ -30,10 +35,14 @@ def gather(
     named = named_files("\n".join(turns), artifact.entries)
     generated = generated_changes(artifact)
     terms = terms_of(turns, [each for each in artifact.changes if each.path not in generated])
-    unsent = generated - _worth_sending(generated, named, artifact)
+    unsent = generated - _worth_sending(generated, named, artifact, limit // 10)
+    unnamed = sorted(set(covered) - artifact.changed - set(named))
+    secret = [path for path in unnamed if holds_credential(path, artifact.text(path))]
+    readable = [path for path in covered if path not in secret]
     plan = plan_parts(
-        artifact, covered=covered, unsent=unsent, room=limit // 2, calls=settings.max_calls
+        artifact, covered=readable, unsent=unsent, room=limit // 2, calls=settings.max_calls
     )
+    plan.skipped += [f"{path} was not read: it holds a credential" for path in secret]
     plan.tree = list_paths(artifact.entries, artifact.changed, limit // 10)
     # "Every skill file" asks for something in files that it does not name, at any scale.
     implied = [p for t in turns if broadens([t]) for p in covered_files(t, artifact.entries)]
@@ -65,6 +74,7 @@ def gather(
         "Generated, so compared by name only": sorted(unsent),
         "Unchanged, and shown as related": list(related.files),
         "No room for these related files": related.left_out,
+        "Related, but not shown since they hold a credential": related.secret,
         "Instructions for agents, so not shown unless changed": sorted(rule_files),
     }.items():
         if paths:
@@ -72,15 +82,20 @@ def gather(
     return plan, terms
 
 
-def _worth_sending(generated: set[str], named: Sequence[str], artifact: Artifact) -> set[str]:
-    """Return the generated files with a short patch that the request is about, or that are new.
+def _worth_sending(
+    generated: set[str], named: Sequence[str], artifact: Artifact, room: int
+) -> set[str]:
+    """Return the generated files whose patch is short, and so may have been written by hand.
 
-    Nothing but its own word shows that a new file is generated.
+    Those that the request is about, or that are new, are all sent. The rest share `room` bytes.
     """
     is_all = all(change.path in generated for change in artifact.changes)
-    return {
-        change.path
-        for change in artifact.changes
-        if change.path in generated and len(change.patch) <= _SHORT_PATCH
-        if is_all or change.path in named or change.old_path not in artifact.base_entries
-    }
+    room, chosen = min(room, _ALL_SHORT_PATCHES), set()
+    for change in sorted(artifact.changes, key=lambda each: len(each.patch)):
+        if change.path not in generated or len(change.patch) > _SHORT_PATCH:
+            continue
+        is_subject = is_all or change.path in named or change.old_path not in artifact.base_entries
+        room -= 0 if is_subject else len(change.patch)
+        if is_subject or room >= 0:
+            chosen.add(change.path)
+    return chosen

@@ -7,7 +7,12 @@ from dataclasses import dataclass, field
 from witness._verify.change.artifact import Artifact
 from witness._verify.change.line_kinds import lines_of
 from witness._verify.shown.search import search
-from witness._verify.shown.withheld import generated_among, has_generated_mark, may_be_offered
+from witness._verify.shown.withheld import (
+    generated_among,
+    has_generated_mark,
+    holds_credential,
+    may_be_offered,
+)
 from witness._verify.terms import Terms, holds
 
 _LIKELY = 4
@@ -27,6 +32,7 @@ class Related:
     files: dict[str, str] = field(default_factory=dict)
     left_out: list[str] = field(default_factory=list)
     """Files that are likely to matter, and for which there was no room."""
+    secret: list[str] = field(default_factory=list)
     unsearched: int = 0
 
 
@@ -136,11 +142,13 @@ def _fill(candidates: Sequence[_Candidate], covered: Collection[str], room: int)
     chosen = [each for each in candidates if each.is_likely] + unlikely[:_MOST_UNLIKELY]
     for each in chosen:
         shortest = min(each.text, each.excerpt, key=_size)
-        if _size(each.path + shortest) <= room:
+        if _size(each.path + shortest) > room:
+            related.left_out += [each.path] if each.is_likely else []
+        elif holds_credential(each.path, each.text):
+            related.secret.append(each.path)
+        else:
             related.files[each.path] = shortest
             room -= _size(each.path + shortest)
-        elif each.is_likely:
-            related.left_out.append(each.path)
     for each in (each for each in chosen if each.path in related.files):
         more = _size(each.text) - _size(related.files[each.path])
         is_small = _size(each.text) <= (_WHOLE_IF_LIKELY if each.is_likely else _WHOLE_OTHERWISE)

@@ -6,16 +6,18 @@ from collections.abc import Collection
 
 from gastown._core.system.git import try_git
 from gastown.api._areas.loops import PROGRESS
-from polecat._guard.rules import judge_name
+from polecat._guard.rules import judge_content, judge_name
 from witness._verify.change.artifact import Artifact
 
 _RULE_FILES = re.compile(
     r"(?i)(^|/)((claude|agents|gemini)(\.\w+)?\.md$|\.(claude|codex|gemini|cursor)/"
-    r"|\.cursorrules$|copilot-instructions\.md$)"
+    r"|\.(cursor|windsurf|cline)rules($|/)|\.(windsurf|specstory)/|\.aider\.\w+\.history"
+    r"|(copilot-|[^/]+\.)instructions\.md$)"
 )
 _GENERATED_NAME = re.compile(
-    r"(?:[.-]lock(?:file|b|\.json|\.ya?ml|\.hcl)?|\.min\.(?:js|css)|\.(?:[cm]?js|css|ts)\.map"
+    r"(?:\.lock(?:file|b|\.json|\.ya?ml|\.hcl)?|\.min\.(?:js|css)|\.(?:[cm]?js|css|ts)\.map"
     r"|\.snap|_pb2(?:_grpc)?\.pyi?|\.pb\.(?:go|cc|h)|\.(?:g|freezed)\.dart|\.generated\.\w+"
+    r"|(?:^|/)(?:package|pnpm|conda)-lock\.(?:json|ya?ml)"
     r"|(?:^|/)(?:go(?:\.work)?\.sum|npm-shrinkwrap\.json|Package\.resolved|pylock\.toml))$"
 )
 _GENERATED_MARK = re.compile(
@@ -34,8 +36,14 @@ def may_be_offered(path: str) -> bool:
     return not (instructs_agents(path) or judge_name(path) or path == PROGRESS)
 
 
+def holds_credential(path: str, text: str | None) -> bool:
+    """Whether the guard would refuse the file for one."""
+    found = judge_content(path, (text or "").encode(errors="replace"))
+    return bool(judge_name(path)) or any(each.kind != "conflict_marker" for each in found)
+
+
 def has_generated_mark(text: str | None) -> bool:
-    return bool(text and _GENERATED_MARK.search(text[:_HEADER]))
+    return bool(_mark(text))
 
 
 def generated_among(paths: Collection[str], artifact: Artifact) -> set[str]:
@@ -58,19 +66,27 @@ def generated_among(paths: Collection[str], artifact: Artifact) -> set[str]:
 
 
 def generated_changes(artifact: Artifact) -> set[str]:
-    """Return the changed files that are generated. Adding a mark to a file does not make it so."""
+    """Return the changed files that are generated. Adding a mark to a file does not make it so.
+
+    A new file's mark counts only if the change also updates a file that had the same one.
+    """
     found = generated_among(artifact.changed, artifact)
+    old_marks, new_files = set(), {}
     for change in artifact.changes:
         if change.old_path not in found:  # Nor does renaming it.
             found.discard(change.path)
-        if change.path not in found and not change.unread:
-            marked = (
-                has_generated_mark(read(path))
-                for read, path, entries in (
-                    (artifact.text, change.path, artifact.entries),
-                    (artifact.base_text, change.old_path, artifact.base_entries),
-                )
-                if path in entries
-            )
-            found |= {change.path} if all(marked) else set()
-    return found
+        if change.path in found or change.unread:
+            continue
+        if change.old_path not in artifact.base_entries:
+            new_files[change.path] = _mark(artifact.text(change.path))
+        elif (mark := _mark(artifact.base_text(change.old_path))) and (
+            change.is_deletion or _mark(artifact.text(change.path))
+        ):
+            found.add(change.path)
+            old_marks.add(mark)
+    return found | {path for path, mark in new_files.items() if mark in old_marks}
+
+
+def _mark(text: str | None) -> str:
+    found = _GENERATED_MARK.search((text or "")[:_HEADER])
+    return found[0].strip() if found else ""
