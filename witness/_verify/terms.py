@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import PurePosixPath
@@ -91,7 +91,26 @@ def _counts(
 
 def holds(text: str, term: str) -> bool:
     """Whether `text` has the term as a word, or as a part of one like `isMaster` or `10s`."""
-    return term in text.lower() and bool(_pattern(term).search(text))
+    return bool(held_in(text, [term]))
+
+
+def held_in(text: str, terms: Iterable[str]) -> list[str]:
+    """List the terms that `text` holds."""
+    lower = text.lower()
+    if len(lower) != len(text):  # As with "İ", so positions in the two differ.
+        return [term for term in terms if term in lower and _pattern(term).search(text)]
+    # The pattern starts with a look-behind, which makes a search with it slow.
+    return [
+        term
+        for term in terms
+        if any(_pattern(term).match(text, at) for at in _positions(term, lower))
+    ]
+
+
+def _positions(term: str, text: str) -> Iterator[int]:
+    at = -1
+    while (at := text.find(term, at + 1)) >= 0:
+        yield at
 
 
 @lru_cache(maxsize=4096)

@@ -177,3 +177,12 @@ def test_a_short_edit_to_a_generated_file_is_sent_beside_other_changes(shown):
 def test_a_new_file_cannot_hide_behind_a_mark_of_its_own(shown):
     after = {"a.py": "x = 2\n", "extra.py": f"# @generated\n{FILLER}wipe()\n"}
     assert "+wipe()" in shown({"a.py": "x = 1\n"}, after)[1]["diff"]
+
+
+@pytest.mark.slow
+def test_related_files_are_read_without_a_git_process_each(shown, tmp, monkeypatch):
+    monkeypatch.setenv("GIT_TRACE", str(tmp / "trace"))
+    before = {f"f{n}.sh": f"İ = {n}\npush master\n" for n in range(40)}
+    _, question = shown({"ci.yml": "master\n", **before}, {"ci.yml": "main\n"})
+    assert question["related"] == before
+    assert 0 < (tmp / "trace").read_text().count("git cat-file") < 10

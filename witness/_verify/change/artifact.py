@@ -4,6 +4,7 @@ import difflib
 import re
 import shutil
 import tempfile
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
@@ -94,22 +95,34 @@ class Artifact:
     def base_entries(self) -> dict[str, Entry]:
         return list_tree(self.repo, self.base)
 
+    def contents(self, paths: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+        """Read many files with one git process. Those that git lacks are left out."""
+        names = "".join(f"{self.entries[path].object}\n" for path in paths)
+        result = try_git(self.repo, "cat-file", "--batch", stdin=names)
+        if not result.ok:
+            raise GtError(result.stderr)
+        output, start = result.stdout, 0
+        for path in paths:
+            end_of_heading = output.index(b"\n", start)
+            is_missing = output[start:end_of_heading].endswith(b" missing")
+            start = end_of_heading + 1
+            if not is_missing:
+                yield path, output[start : start + self.entries[path].size]
+                start += self.entries[path].size + 1
+
+    def preload(self, paths: Iterable[str]) -> None:
+        """Spare `text` a git process for each of these files."""
+        if wanted := [path for path in paths if _may_be_text(self.entries[path])]:
+            for path, data in self.contents(wanted):
+                self._texts[self.entries[path].object] = _as_text(data)
+
     def _text_of(self, entry: Entry | None) -> str | None:
-        if not entry or entry.mode in (SYMLINK, SUBMODULE) or entry.size > MAX_TEXT_BYTES:
+        if not entry or not _may_be_text(entry):
             return None
         if entry.object not in self._texts:
-            self._texts[entry.object] = self._read(entry)
+            data = _output(self.repo, "cat-file", "blob", entry.object)
+            self._texts[entry.object] = _as_text(data)
         return self._texts[entry.object]
-
-    def _read(self, entry: Entry) -> str | None:
-        data = _output(self.repo, "cat-file", "blob", entry.object)
-        try:
-            text = decode(data, "")
-        except GtError:
-            if b"\0" in data:
-                return None
-            text = data.decode(errors="replace")
-        return text.replace("\r\n", "\n").replace("\r", " ")
 
     def _diff(self, *how: str) -> bytes:
         # Use `diff-tree`, since `git diff` obeys settings that hide changes or add to them.
@@ -179,6 +192,20 @@ def list_tree(repo: Path, tree: str) -> dict[str, Entry]:
         mode, _, name, size = facts.split()
         entries[path] = Entry(mode, name, int(size) if size.isdigit() else 0)
     return entries
+
+
+def _may_be_text(entry: Entry) -> bool:
+    return entry.mode not in (SYMLINK, SUBMODULE) and entry.size <= MAX_TEXT_BYTES
+
+
+def _as_text(data: bytes) -> str | None:
+    try:
+        text = decode(data, "")
+    except GtError:
+        if b"\0" in data:
+            return None
+        text = data.decode(errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", " ")
 
 
 def _output(repo: Path, *args: str) -> bytes:

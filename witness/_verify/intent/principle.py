@@ -4,7 +4,6 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from pathlib import PurePosixPath
 
 from witness._verify.intent.kinds import folders_for_kinds
 from witness._verify.intent.phrases import broadens, normalised, quotes
@@ -104,7 +103,7 @@ def _path_words(words: str) -> list[str]:
 
 
 def _ends(path: str) -> list[str]:
-    parts = PurePosixPath(path).parts
+    parts = path.split("/")
     return ["/".join(parts[start:]) for start in range(1, len(parts))]
 
 

@@ -13,13 +13,15 @@ from witness._verify.shown.withheld import (
     holds_credential,
     may_be_offered,
 )
-from witness._verify.terms import Terms, holds
+from witness._verify.terms import Terms, held_in, holds
 
 _LIKELY = 4
 """From this weight up, a file that holds the term is likely to matter."""
 _MOST_TERMS = 80
 _MOST_READ = 300
 _MOST_UNLIKELY = 8
+_MOST_MISFITS = 20
+"""After this many files found no room, excerpts are no longer worth their time."""
 _TOO_COMMON = 30
 """A term that is in more files than this says nothing, unless it is likely and a turn has it."""
 _WHOLE_IF_LIKELY, _WHOLE_OTHERWISE = 8 << 10, 2 << 10
@@ -40,7 +42,7 @@ class Related:
 class _Candidate:
     path: str
     text: str
-    excerpt: str
+    held: Mapping[str, float]
     is_likely: bool
     score: float
 
@@ -53,14 +55,16 @@ def find_related(
     A turn asks for something in each of the `covered` files. Raises GtError if git cannot read.
     """
     weights = _weights(terms)
-    matches = search(artifact, weights)
+    key_terms = {term for term in weights if weights[term] >= _LIKELY and term in terms.said}
+    matches = search(
+        artifact, weights, enough=dict.fromkeys(weights.keys() - key_terms, _TOO_COMMON + 1)
+    )
     found = matches.terms
     spread = Counter(term for held in found.values() for term in held)
     worth = {
         term: weight / spread[term] ** 0.5
         for term, weight in weights.items()
-        if spread[term]
-        and (spread[term] <= _TOO_COMMON or (weight >= _LIKELY and term in terms.said))
+        if spread[term] and (spread[term] <= _TOO_COMMON or term in key_terms)
     }
     guesses = {path: sum(worth.get(term, 0) for term in held) for path, held in found.items()}
     in_scope = set(covered)
@@ -102,16 +106,16 @@ def _read(
     likely: Collection[str],
     covered: Collection[str],
 ) -> Iterator[_Candidate]:
+    artifact.preload(paths)
     for path in paths:
         text = artifact.text(path)
         if text is None or has_generated_mark(text):
             continue
-        held = [term for term in worth if holds(text, term)]
+        held = held_in(text, worth)
         if held or path in covered:
             is_likely = path in covered or any(term in likely for term in held)
             score = sum(worth[term] for term in held) + _LIKELY * (path in covered)
-            excerpt = _excerpt(text, {term: worth[term] for term in held})
-            yield _Candidate(path, text, excerpt, is_likely, score)
+            yield _Candidate(path, text, {term: worth[term] for term in held}, is_likely, score)
 
 
 def _excerpt(text: str, worth: Mapping[str, float]) -> str:
@@ -141,7 +145,9 @@ def _fill(candidates: Sequence[_Candidate], covered: Collection[str], room: int)
     unlikely = [each for each in candidates if not each.is_likely]
     chosen = [each for each in candidates if each.is_likely] + unlikely[:_MOST_UNLIKELY]
     for each in chosen:
-        shortest = min(each.text, each.excerpt, key=_size)
+        shortest = each.text
+        if len(related.left_out) < _MOST_MISFITS:
+            shortest = min(each.text, _excerpt(each.text, each.held), key=_size)
         if _size(each.path + shortest) > room:
             related.left_out += [each.path] if each.is_likely else []
         elif holds_credential(each.path, each.text):

@@ -4,12 +4,11 @@
 """
 
 import posixpath
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from itertools import accumulate, groupby
 
-from gastown._core.errors import GtError
-from gastown._core.system.git import try_git
 from witness._verify.change.artifact import SUBMODULE, SYMLINK, Artifact
 
 _LARGEST_FILE, _BATCH, _MOST_BYTES = 1 << 20, 8 << 20, 128 << 20
@@ -23,8 +22,11 @@ class Matches:
     """How many files were too many to search."""
 
 
-def search(artifact: Artifact, terms: Collection[str]) -> Matches:
-    """Look for `terms`, which are in lower case. Files beside a changed one are searched first."""
+def search(artifact: Artifact, terms: Collection[str], *, enough: Mapping[str, int]) -> Matches:
+    """Look for `terms`, which are in lower case. Files beside a changed one are searched first.
+
+    A term is dropped once it has been found in `enough` files.
+    """
     entries, near = artifact.entries, {posixpath.dirname(path) for path in artifact.changed}
     paths = [
         path
@@ -35,25 +37,12 @@ def search(artifact: Artifact, terms: Collection[str]) -> Matches:
     ends = accumulate(entries[path].size for path in paths)
     within = [(path, end) for path, end in zip(paths, ends, strict=True) if end <= _MOST_BYTES]
     matches = Matches(unsearched=len(paths) - len(within))
+    wanted, spread = set(terms), Counter[str]()
     for _, batch in groupby(within, lambda each: each[1] // _BATCH):
-        for path, text in _texts(artifact, [path for path, _ in batch]):
-            if held := {term for term in terms if term in text}:
+        for path, data in artifact.contents([path for path, _ in batch]):
+            text = "" if b"\0" in data[:8000] else data.decode(errors="replace").lower()
+            if held := {term for term in wanted if term in text}:
                 matches.terms[path] = held
+                spread.update(held)
+                wanted -= {term for term in held if spread[term] == enough.get(term)}
     return matches
-
-
-def _texts(artifact: Artifact, paths: Sequence[str]) -> Iterator[tuple[str, str]]:
-    names = "".join(f"{artifact.entries[path].object}\n" for path in paths)
-    result = try_git(artifact.repo, "cat-file", "--batch", stdin=names)
-    if not result.ok:
-        raise GtError(result.stderr)
-    output, start = result.stdout, 0
-    for path in paths:
-        end_of_heading = output.index(b"\n", start)
-        is_missing = output[start:end_of_heading].endswith(b" missing")
-        start = end_of_heading + 1
-        if not is_missing:
-            data = output[start : start + artifact.entries[path].size]
-            start += len(data) + 1
-            if b"\0" not in data[:8000]:
-                yield path, data.decode(errors="replace").lower()
