@@ -6,7 +6,13 @@ from dataclasses import replace
 
 from gastown._core.console.durations import local_time, roughly
 from gastown._core.console.text import one_line
-from gastown._core.ledger.alerts import AlertSpec, any_open, raise_alert, resolve_alerts
+from gastown._core.ledger.alerts import (
+    AlertSpec,
+    any_open,
+    raise_alert,
+    resolve_alerts,
+    restate_alert,
+)
 from gastown._core.settings.schema import Settings
 from gastown._core.store.session import Db, writing
 from gastown._core.store.tables.polecats import Task
@@ -61,7 +67,8 @@ def weigh_outage(
     if outage:
         with writing(context.town) as db:
             fault = _alert(key, context, request, result, outage, now - since)
-            raise_alert(db, fault, rig=request.rig)
+            if not raise_alert(db, fault, rig=request.rig):
+                restate_alert(db, fault)  # An overload may have given way to an empty account.
     elif _is_working(result, settings) and any_open(context.town, f"{key}%"):
         with writing(context.town) as db:
             resolve_alerts(db, key)
@@ -106,7 +113,7 @@ def _alert(
     lines = [
         f"Its comparator gave no answer about {request.id}"
         + (f" for {roughly(waited)}" if waited else "")
-        + f": {outage.words}",
+        + f": {outage.words.rstrip('.')}.",
         "Until it answers, requests "
         + ("are held. `gt mq retry ID` asks it again." if is_strict else "go on unverified."),
         "This is resolved when it next answers, in the queue or to `gt verify`.",

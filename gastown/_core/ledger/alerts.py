@@ -76,6 +76,14 @@ def raise_alert(
     return True
 
 
+def restate_alert(db: Db, fault: AlertSpec) -> None:
+    """Bring an open alert's words up to date, without telling the Mayor again."""
+    for alert in open_alerts(db):
+        if alert.key == fault.key:
+            alert.subject, alert.text = storable(fault.subject), storable(fault.text)
+            alert.command = storable(fault.command)
+
+
 def open_alerts(db: Db) -> Sequence[Alert]:
     return db.exec(_ALL_OPEN).all()
 

@@ -187,6 +187,18 @@ def test_a_lasting_failure_raises_one_alert_whose_command_settles_it(line, model
 
 
 @pytest.mark.slow
+def test_the_open_alert_gives_the_latest_cause(line, model):
+    line.set(refinery__verify="optional")
+    for name, words in (("a", "529 Overloaded"), ("b", UNPAID)):
+        model.fails(words)
+        latest = line.request({name: ""})
+        line.advance()
+
+    (alert,) = line.t.alerts()
+    assert UNPAID in alert.subject and f"{latest}: {UNPAID}.\n" in alert.text
+
+
+@pytest.mark.slow
 def test_strict_holds_what_cannot_be_verified_until_a_retry_or_an_approval(line, model):
     line.set(refinery__verify="strict")
     model.fails(UNPAID)
