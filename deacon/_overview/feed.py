@@ -21,7 +21,7 @@ _ROUTINE = (
     *("escalation_taken", "branch_deleted", "mail_outdated"),
 )
 _RECOVERIES = {
-    "restart": "restarted after its agent ended",
+    "restart": "restarted after its agent ended or hung",
     "resume": "resumed after tmux ended",
     "salvaged": "unsaved work salvaged",
     "loop_restarted": "a loop was restarted",
