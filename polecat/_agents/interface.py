@@ -85,7 +85,8 @@ class Circle:
     polling: bool = False
     """The calls wait for something, so the same result is to be expected."""
     error: str = ""
-    """The last line of the failure that repeats."""
+    """The line that says most about the failure that repeats."""
+    failing: bool = False
 
 
 class Busy(StrEnum):

@@ -71,8 +71,9 @@ def answer_hook(
     if event.get("agent_id") or name not in (*_STARTS, *_AFTER_TOOLS, *_STOPS):
         return {}, False
     state["transcript"] = _transcript(event)
-    if window := (event.get("context_window") or {}).get("context_window_size"):
-        state["window"] = window
+    match event.get("context_window"):
+        case {"context_window_size": int(window)} if window > 0:
+            state["window"] = window
     text = "" if name == "BeforeAgent" and _has_angle_brackets(state) else _take_waiting(state)
     state["busy"] = bool(text) or name not in _STOPS
     if name in _STOPS:
@@ -87,15 +88,23 @@ def answer_hook(
 
 
 def _transcript(event: dict[str, Any]) -> str:
-    return event.get("transcript_path") or ""
+    path = event.get("transcript_path")
+    return path if isinstance(path, str) else ""
+
+
+def _listed(event: dict[str, Any], key: str) -> list[dict[str, Any]]:
+    """Whatever a later CLI puts here, the hook must not fail: the turn's end would be lost."""
+    found = event.get(key)
+    return [each for each in found if isinstance(each, dict)] if isinstance(found, list) else []
 
 
 def _note_what_goes_on(state: dict[str, Any], event: dict[str, Any]) -> None:
     """Note what will start the agent's next turn: background tasks, subagents and wake-ups."""
-    tasks, crons = event.get("background_tasks") or [], event.get("session_crons") or []
+    tasks, crons = _listed(event, "background_tasks"), _listed(event, "session_crons")
     state["background"] = len(tasks)
     state["subagents"] = [task.get("id") for task in tasks if task.get("type") == "subagent"]
-    times = [cron["next_fire_at"] / 1000 for cron in crons if cron.get("next_fire_at")]
+    due = (cron.get("next_fire_at") for cron in crons)
+    times = [at / 1000 for at in due if at and isinstance(at, int | float)]
     state["wakes_at"] = min(times, default=None)
 
 

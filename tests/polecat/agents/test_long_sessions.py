@@ -2,7 +2,7 @@
 
 import pytest
 
-from polecat._agents.clis.hooks import HANDOFF_REQUEST, changing_signals
+from polecat._agents.clis.hooks import HANDOFF_REQUEST, answer_hook, changing_signals
 from polecat._agents.interface import Activity, Busy
 from polecat._agents.turns import polecat_transcripts, read_turns
 from tests.agents.situations import QUESTION
@@ -22,7 +22,7 @@ def test_a_failure_that_repeats_is_a_circle_until_an_edit(session):
     circle = session.play_to("same failure").circle
     assert circle.seen.startswith("`date '+1 failed in") and not circle.polling
     assert circle.seen.endswith("` has failed in the same way 4 times")
-    assert circle.error.startswith("1 failed in 0.")
+    assert circle.failing and circle.error.startswith("1 failed in 0.")
     assert session.play_to("same failure", later=600).circle is None  # Its request hangs.
     assert session.play_to("test after an edit").circle is None
 
@@ -135,3 +135,22 @@ def test_a_cleared_conversation_is_idle_and_is_counted_once(session):
     assert session.play_to("told again").clears == 1
     session.launched.launch(resume=True)
     assert session.play_to("told again").clears == 0
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        {"background_tasks": ["build", None]},
+        {"background_tasks": 2},
+        {"session_crons": [{"next_fire_at": "2030-01-01T00:00:00Z"}, "hourly"]},
+        {"session_crons": {"next_fire_at": 1}},
+        {"context_window": 200_000},
+        {"context_window": {"context_window_size": "200k"}},
+        {"transcript_path": 7},
+    ],
+)
+def test_a_turn_ends_whatever_else_its_hook_reports(odd):
+    state = {"session": "s", "busy": True}
+    assert answer_hook(state, {"hook_event_name": "Stop", "session_id": "s"} | odd, 1) == ({}, True)
+    assert (state["busy"], state["wakes_at"], state["transcript"]) == (False, None, "")
+    assert "window" not in state

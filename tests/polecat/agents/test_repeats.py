@@ -68,6 +68,19 @@ def test_an_edit_that_keeps_missing_is_a_circle_however_it_is_spaced():
     assert circle.seen == "`Edit: a.py` has failed in the same way 3 times"
 
 
+@pytest.mark.parametrize(
+    ("output", "error"),
+    [
+        ("AssertionError: 2 != 1\n\nFAILED\nmake: *** [test] Error 1", "AssertionError"),
+        ("error[E0308]: mismatched types\n --> a.rs:1", "error[E0308]: mismatched"),
+        ("building\nno space left", "no space left"),
+    ],
+)
+def test_a_failure_is_quoted_by_the_line_that_names_its_error(output, error):
+    calls = Calls()
+    assert [calls.run("make", output, failed=True) for _ in range(3)][-1].error.startswith(error)
+
+
 def test_a_reply_that_repeats_one_sentence_has_no_new_end():
     babble = "It fails. " + "Now I will apply the patch.\n" * 9
     assert {end_of_reply(babble[:cut]) for cut in range(120, len(babble))} == {""}

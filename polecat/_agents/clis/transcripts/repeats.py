@@ -40,6 +40,7 @@ _VARIES = re.compile(
 )
 # A failure is the same one whatever it counts: attempts, ports, seeds or process ids.
 _VARIES_IN_A_FAILURE = re.compile(rf"{_NUMBER}|\d+|{_TEMPORARY}")
+_NAMES_AN_ERROR = re.compile(r"(?im)^(?:E +)?[\w.]*(?:error|exception)(?:\[\w+\])?: .*")
 
 
 @dataclass
@@ -53,7 +54,7 @@ class Repeats:
     known: list[int] = field(default_factory=list)
     """Hashes of a call together with its result, the latest last."""
     run: dict[str, list[Any]] = field(default_factory=dict)
-    """Those that have come again since the last new one: times, kind, target, label, last line."""
+    """Those that have come again since the last new one: times, kind, target, label, its error."""
     pace: float = 0.0
     """The longest time between two steps of the run."""
     stepped_at: float = 0.0
@@ -95,7 +96,7 @@ class Repeats:
         if outcome in self.known:
             self.known.remove(outcome)
             times = self.run.get(str(outcome), [1])[0] + 1
-            said = one_line(last_lines(output[-_LONG_RESULT:], 1), 160)
+            said = one_line(_telling_line(output[-_LONG_RESULT:]), 160)
             self.run[str(outcome)] = [times, kind, target, label, said]
         else:
             self.run = {}
@@ -118,7 +119,7 @@ class Repeats:
             return Circle(f"it has polled `{label}` {times} times", self.stepped_at, polling=True)
         if kind == _FAILED:
             seen = f"`{label}` has failed in the same way {times} times"
-            return Circle(seen, self.stepped_at, error=said)
+            return Circle(seen, self.stepped_at, error=said, failing=True)
         return Circle(f"`{label}` has had the same result {times} times", self.stepped_at)
 
 
@@ -131,6 +132,12 @@ def _essence(output: str, kind: str) -> str:
         lines = output.splitlines()
         output = "\n".join(line[:200] for line in (*lines[:20], *lines[-30:]))
     return (_VARIES_IN_A_FAILURE if kind == _FAILED else _VARIES).sub("", output)
+
+
+def _telling_line(output: str) -> str:
+    """The very last line is often only that of `make` or of a test runner's summary."""
+    named: list[str] = _NAMES_AN_ERROR.findall(output)
+    return named[-1] if named else last_lines(output, 1)
 
 
 def _hash(text: str) -> int:
