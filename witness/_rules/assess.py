@@ -8,6 +8,7 @@ from gastown._core.store.tables.polecats import Phase
 from gastown._core.system.clock import back_off
 from witness._rules.assess_alive import assess_alive
 from witness._rules.budget import assess_stopped, is_spent
+from witness._rules.looks import with_look_at_budget
 from witness._rules.model import (
     Action,
     AlertCause,
@@ -30,7 +31,7 @@ def assess(seen: Observation, past: WatchState, policy: Policy, now: float) -> A
         return Assessment(State.WAITING, "frozen by `gt estop`", past)
     undisturbed = not (seen.held or seen.failed_probe or seen.pending)
     if seen.phase == Phase.RUNNING and seen.alive and undisturbed:
-        return assess_alive(seen, past, policy, now)
+        return with_look_at_budget(seen, assess_alive(seen, past, policy, now), policy)
     record = replace(past, clock=now)
     if seen.phase == Phase.SPAWNING:
         return _spawning(seen, record)

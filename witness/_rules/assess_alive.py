@@ -32,7 +32,7 @@ def assess_alive(seen: Observation, past: WatchState, policy: Policy, now: float
         concern = AlertCause("memory", reason)
         return Assessment(State.WORKING, reason, record, Action.END_AGENT, concern=concern)
     if waiting := _waiting(seen, past, record, policy):
-        ends_it = waiting.action in (Action.RELAUNCH, Action.STOP)
+        ends_it = waiting.action == Action.RELAUNCH
         return _defer_to_person(seen, waiting, policy) if ends_it else waiting
     record.limit_at = None
     if record.asked_pause:

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from polecat._agents.interface import Activity
 from witness._rules.model import (
     Action,
     AlertCause,
@@ -15,7 +14,6 @@ from witness._rules.model import (
 
 _CALLS_TO_WRAP_UP = 5
 """Enough to finish the call in hand, read the request, look at its changes and commit."""
-_LOOKS_AN_INTERVAL = 30
 
 
 def is_spent(seen: Observation, policy: Policy) -> bool:
@@ -31,13 +29,14 @@ def assess_spent(
         record = replace(record, paused_calls=calls)
         return replace(verdict, record=record, action=Action.ASK_PAUSE)
     is_late = record.clock - record.paused_at >= policy.nudge_timeout
-    if seen.task_tokens > past.tokens and (
-        is_late or calls - record.paused_calls > _CALLS_TO_WRAP_UP
-    ):
+    # A record from before tokens were remembered has 0, which says nothing about going on.
+    goes_on = 0 < past.tokens < seen.task_tokens
+    is_due = is_late or calls - record.paused_calls > _CALLS_TO_WRAP_UP
+    # Unlike a nudge, this does not wait for a draft or an idle terminal, which can last all night.
+    is_in_use = seen.last_key is not None and record.clock - record.key_at < policy.nudge_timeout
+    if goes_on and is_due and not is_in_use:
         reason = f"{verdict.reason}, and it went on when asked to stop"
         return replace(verdict, reason=reason, action=Action.STOP)
-    if seen.reading.activity in (Activity.THINKING, Activity.TOOL) and not is_late:
-        verdict.recheck_in = max(1.0, policy.patrol_interval / _LOOKS_AN_INTERVAL)
     return verdict
 
 
@@ -45,7 +44,8 @@ def assess_stopped(seen: Observation, record: WatchState, policy: Policy) -> Ass
     """Assess a polecat whose budget is spent and whose agent is to be launched or has ended."""
     verdict = _waiting(seen, replace(record, died_at=None), policy)
     verdict.reason += ", so its agent is stopped until the budget is raised"
-    return replace(verdict, action=Action.STOP) if seen.lingers else verdict
+    # It is alive here if a launch was cut short before it was recorded.
+    return replace(verdict, action=Action.STOP) if seen.lingers or seen.alive else verdict
 
 
 def _waiting(seen: Observation, record: WatchState, policy: Policy) -> Assessment:

@@ -1,4 +1,4 @@
-"""Decides how soon a working polecat needs another look, if before the next patrol. No I/O."""
+"""Decides how soon a running polecat needs another look, if before the next patrol. No I/O."""
 
 from collections.abc import Iterator
 
@@ -17,6 +17,17 @@ On a screen that keeps redrawing, a line can be dated only by the patrol that fi
 one patrol in each interval, a stall could be found a whole interval late."""
 _FILES_SHARE = 0.2
 """Files that may be going round are read this often, so that each of their contents is soon met."""
+_FASTEST_SPENDING = 50_000
+"""Tokens a second: a full context, read again every few seconds."""
+
+
+def with_look_at_budget(seen: Observation, verdict: Assessment, policy: Policy) -> Assessment:
+    """Look again before the budget can be spent, since any wait may end with no sign of that."""
+    if policy.token_budget and seen.reading.tokens:
+        left = policy.token_budget - seen.task_tokens
+        wait = max(left / _FASTEST_SPENDING, policy.patrol_interval / _MOST_LOOKS, 1.0)
+        verdict.recheck_in = wait if verdict.recheck_in is None else min(wait, verdict.recheck_in)
+    return verdict
 
 
 def soonest_look(seen: Observation, past: WatchState, verdict: Assessment, policy: Policy) -> float:

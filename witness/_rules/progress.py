@@ -175,8 +175,8 @@ def _note_work(seen: Observation, record: WatchState, policy: Policy, now: float
     # a stall is due, if the files have not gone back by then.
     may_go_back = circle and not circle.polling and now - record.work_at < policy.stall_threshold
     if record.new_contents_at is not None and not may_go_back:
-        _mark_work(record, record.new_contents_at, "changed files")
-        record.revivals, record.watches_files, record.new_contents_at = 0, True, None
+        _note_new_contents(seen, record, record.new_contents_at)
+        record.new_contents_at = None
     if seen.commit != record.commit:
         at = when(seen.commit_at, seen, record, now)
         # In a circle a commit may be one more turn of it, so what the files hold decides.
@@ -186,6 +186,15 @@ def _note_work(seen: Observation, record: WatchState, policy: Policy, now: float
             record.revivals, record.reminders, record.skew = 0, 0, skew
             record.returns, record.watches_files, record.reminded_in_background = 0, False, False
         record.commit = seen.commit
+
+
+def _note_new_contents(seen: Observation, record: WatchState, at: float) -> None:
+    if (circle := seen.reading.circle) and circle.failing:
+        # They may be only the log of each failure, so they just delay a stall.
+        _mark_progress(record, at, "changed files")
+    else:
+        _mark_work(record, at, "changed files")
+        record.revivals, record.watches_files = 0, True
 
 
 def _are_contents_new(seen: Observation, record: WatchState) -> bool:

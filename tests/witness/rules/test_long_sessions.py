@@ -231,3 +231,58 @@ def test_each_clear_brings_the_task_once():
     polecat = Watched()
     polecat.until(50, lambda m: doing(Activity.THINKING, steps=m, clears=m // 20))
     assert polecat.actions == [(20, Action.BRIEF), (40, Action.BRIEF)]
+
+
+def test_a_failure_that_writes_a_new_log_each_time_has_a_ceiling():
+    def seen(m):
+        circle = Circle(FAILING, at(m), failing=True)
+        return doing(Activity.TOOL, circle=circle) | {"files_at": at(m), "contents": str(m)}
+
+    polecat = Watched()
+    verdicts = polecat.until(600, seen)
+    assert polecat.actions == ladder(60) and verdicts[60].finding == FAILING
+
+
+@pytest.mark.parametrize(
+    ("draft", "last_key", "stopped_at"),
+    [(True, None, 10), (False, at(1), 10), (True, at(9), 15)],
+)
+def test_only_keys_just_pressed_put_off_a_stop_for_the_budget(draft, last_key, stopped_at):
+    def seen(m):
+        reading = doing(Activity.THINKING, steps=m, draft=draft)
+        return reading | {"task_tokens": m * 100, "last_key": last_key if m > 5 else None}
+
+    polecat = Watched(token_budget=100)
+    polecat.look(5, **seen(5) | {"last_key": at(1)})
+    verdicts = polecat.until(stopped_at, seen)
+    assert polecat.actions == [(5, Action.ASK_PAUSE), (stopped_at, Action.STOP)]
+    assert {verdict.concern.kind for verdict in verdicts.values()} == {"budget"}
+
+
+def test_an_agent_whose_launch_was_never_recorded_is_stopped_too():
+    seen = {"alive": True, "pending": "resume", "task_tokens": 1}
+    assert Watched(token_budget=1).look(1, **seen).action == Action.STOP
+
+
+def test_an_agent_that_paused_under_a_release_that_kept_no_count_is_not_stopped():
+    polecat = Watched(token_budget=1000)
+    polecat.record.asked_pause = True
+    polecat.until(60, lambda _: spending(10, Activity.IDLE))
+    assert polecat.actions == []
+
+
+@pytest.mark.parametrize("tokens", [1000, 200_000])
+@pytest.mark.parametrize(
+    ("activity", "question"),
+    [(Activity.IDLE, "Which?"), (Activity.DIALOG, ""), (Activity.TOOL, "")],
+)
+def test_a_budget_is_watched_during_a_wait_which_may_end_at_any_moment(activity, question, tokens):
+    polecat = Watched(token_budget=200_000, max_reminders=0)
+    seen = doing(activity, question=question, tokens=Tokens(tokens)) | {"task_tokens": tokens}
+    assert polecat.until(20, lambda _: seen)[20].recheck_in == 10
+
+
+def test_a_budget_that_is_far_off_costs_no_patrol():
+    seen = doing(Activity.DIALOG, tokens=Tokens(1)) | {"task_tokens": 1}
+    assert Watched(token_budget=10**9).look(1, **seen).recheck_in > 5 * MINUTE
+    assert Watched().look(1, **seen).recheck_in is None
