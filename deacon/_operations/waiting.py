@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 
-from sqlmodel import col, or_, select
+from sqlmodel import col, select
 
 from gastown._core.caller import Caller
 from gastown._core.daemon.identity import daemons_of
@@ -17,6 +17,7 @@ from gastown.api._areas.waiting import Wait, WaitInfo, WaitResult
 from polecat._state.swarms import Member, Outcome, find_swarm, member_of, tally
 
 _POLL = 0.25
+_ASKING = ("watch:dialog:", "watch:question:")
 
 
 def wait(caller: Caller, request: Wait) -> WaitResult:
@@ -33,7 +34,7 @@ def wait(caller: Caller, request: Wait) -> WaitResult:
         members = list(found.values())
         still_open = [member.task for member in members if member.outcome == Outcome.OPEN]
         notes = {_why_rig_is_idle(town, rig) for rig in {task.rig for task in still_open}}
-        for note in (notes | _open_questions(town, still_open)) - warned - {""}:
+        for note in (notes | _waits_for_person(town, still_open)) - warned - {""}:
             warned.add(note)
             caller.listener.warn(note)
         if not still_open or time.monotonic() >= deadline:
@@ -74,9 +75,15 @@ def _why_rig_is_idle(town: Town, rig_name: str) -> str:
     return ""
 
 
-def _open_questions(town: Town, tasks: Sequence[Task]) -> set[str]:
-    query = select(Polecat).join(WatchRecord, col(WatchRecord.spawn_id) == Polecat.id)
-    asking = or_(Polecat.waiting_for != "", col(WatchRecord.concern).startswith("watch:dialog:"))
+def _waits_for_person(town: Town, tasks: Sequence[Task]) -> set[str]:
+    query = select(Polecat, WatchRecord.concern).where(
+        WatchRecord.spawn_id == Polecat.id, col(Polecat.task_id).in_([task.id for task in tasks])
+    )
+    notes = set()
     with reading(town) as db:
-        found = db.exec(query.where(asking, col(Polecat.task_id).in_([task.id for task in tasks])))
-        return {f"Waiting, but {p.address} needs an answer. See `gt status`." for p in found}
+        for polecat, concern in db.exec(query):
+            if polecat.waiting_for or (concern or "").startswith(_ASKING):
+                notes.add(f"Waiting, but {polecat.address} needs an answer. See `gt status`.")
+            elif (concern or "").startswith("watch:budget:"):
+                notes.add(f"Waiting, but {polecat.address} has spent its tokens. See `gt status`.")
+    return notes

@@ -89,7 +89,8 @@ def observe(
     )
     if not alive and polecat.phase == Phase.RUNNING:
         # An agent whose token budget is spent is not started again.
-        seen.task_tokens = _tokens(polecat, agent.read(workplace_of(town, rig, polecat), None, ""))
+        last_reading = agent.read(workplace_of(town, rig, polecat), None, "")
+        seen.task_tokens = _tokens(polecat, last_reading, past)
         seen.lingers = bool(polecat.pending and (last := process_of(polecat)) and last.is_alive())
     if not (pane and world.sweep):
         seen.lost_server = polecat.tmux_server if polecat.tmux_server != world.server else ""
@@ -109,12 +110,14 @@ def observe(
     if seen.commit != past.commit:
         seen.commit_at = _branch_moved_at(place.repo, polecat.branch)
     seen.reading = agent.read(place, pane, text)
-    seen.task_tokens = _tokens(polecat, seen.reading)
+    seen.task_tokens = _tokens(polecat, seen.reading, past)
     return seen
 
 
-def _tokens(polecat: Polecat, reading: Reading) -> int:
-    return polecat.earlier_tokens + (reading.tokens.total if reading.tokens else 0)
+def _tokens(polecat: Polecat, reading: Reading, past: WatchState) -> int:
+    if reading.tokens is None:  # A transcript that cannot be read gives nothing back.
+        return max(polecat.earlier_tokens, past.tokens)
+    return polecat.earlier_tokens + reading.tokens.total
 
 
 def _branch_moved_at(repo: Path, branch: str) -> float | None:

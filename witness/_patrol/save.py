@@ -1,5 +1,6 @@
 """Stores what a patrol found: each polecat's record, changes of state, and alerts."""
 
+import zlib
 from dataclasses import replace
 
 from sqlmodel import bindparam, select, update
@@ -133,7 +134,10 @@ def _alert_key(case: Case) -> str | None:
     if not (concern := case.verdict.concern):
         return None
     shared = case.polecat.rig if concern.shared == "rig" else concern.shared
-    return f"watch:{concern.kind}:{shared or case.polecat.id}"
+    key = f"watch:{concern.kind}:{shared or case.polecat.id}"
+    if concern.kind == "question":  # It may be answered and ask another between two patrols.
+        return f"{key}:{zlib.crc32(concern.text.encode(errors='replace')):08x}"
+    return key
 
 
 def _note_change(db: Db, case: Case, key: str | None) -> None:

@@ -131,3 +131,30 @@ def test_the_failure_of_a_plain_agents_task_quotes_its_screen(town):
     slung = town.sling("echo The schema is missing.; exec sleep 1000", boot=True)
     until(lambda: town.task(slung["issue"]).status == "failed")
     assert town.task(slung["issue"]).reason.endswith('last message: "The schema is missing."')
+
+
+def test_a_second_question_between_two_patrols_is_mailed_too(town, sling):
+    code = """
+row("assistant", "Which database?")
+row("system", "", subtype="turn_duration")
+while not (home / "answered").exists(): time.sleep(0.05)
+with open(transcript, "a") as file:  # In one write, so that no patrol sees it at work.
+    file.write(transcript.read_text().replace("database", "schema"))
+"""
+    slung = sling(code, witness__max_reminders=0)
+    until(lambda: [mail for mail in town.mail() if "Which database?" in mail["body"]])
+    (town.home / "answered").touch()
+    until(lambda: [mail for mail in town.mail() if "Which schema?" in mail["body"]])
+    until(lambda: len(gt("status", "--json").json["needs_you"]) == 1)
+    assert "needs an answer" in gt("wait", slung["issue"], "--timeout", "0s", expect=1).err
+
+
+def test_a_spent_budget_stays_spent_while_the_transcript_cannot_be_read(town, sling):
+    slung = sling("run('ls')", polecat__token_budget=100)
+    until(lambda: town.events("ask_pause"))
+    assert "spent its tokens" in gt("wait", slung["issue"], "--timeout", "0s", expect=1).err
+
+    (launch,) = town.town.spawn_dir(town.polecat(slung["name"]).id).rglob("launch.json")
+    launch.write_text("damaged")
+    assert town.patrol()[slung["name"]].concern.kind == "budget"
+    assert not town.events("carry_on")
