@@ -22,8 +22,10 @@ screen() { lines 1 2 3 4 5; }
 
 commit() { git -c maintenance.auto=false commit -q --allow-empty -m "Step $steps"; }
 
+# Each call is a new one, since an agent that repeats itself is not healthy.
 transcript() {
-    call='{"type":"tool_use","id":"call'$steps'","name":"Bash","input":{"command":"make"}}'
+    input='{"command":"make part'$steps'"}'
+    call='{"type":"tool_use","id":"call'$steps'","name":"Bash","input":'$input'}'
     usage='"usage":{"input_tokens":900,"output_tokens":40}'
     result='{"type":"tool_result","tool_use_id":"call'$steps'","content":"'$output'"}'
     {
