@@ -101,6 +101,8 @@ class Setup:
     memory: str = ""
     detach: bool = False
     submit: bool = False
+    town: str = ""
+    """The town that last listed it, which need not be that of whoever stops it."""
 
 
 @dataclass

@@ -14,7 +14,6 @@ from gastown._core.rigs.local_settings import settings_here
 from gastown._core.settings.load import load_settings
 from gastown._core.settings.schema import Settings
 from gastown._core.system.git import describe_commit, uncommitted_files
-from gastown._core.system.locks.holders import holder_of
 from gastown.api._areas.loops import (
     MOST_APPROACHES,
     PROGRESS,
@@ -38,14 +37,12 @@ from refinery._loop.definition.parse import parse_definition
 from refinery._loop.loop import Loop, listed
 from refinery._loop.report import loop_details, loop_info
 from refinery._loop.resume import prepare_to_resume
-from refinery._loop.rig.cards import read_card
 from refinery._loop.rig.link import RigLink
-from refinery._loop.rig.processes import end_loop_processes, forget
 from refinery._loop.start import DEFAULT_FILE, Agents, find_loop_file, new_loop, starting_commit
 from refinery._loop.state import State, Step
+from refinery._loop.stop import loop_to_stop, stop
 from refinery._loop.store import Store
 from refinery._loop.trees import Trees
-from refinery._loop.workers.jobs import end_workers
 from refinery._loop.workers.planning import Planners
 from refinery._loop.workers.run import Workers
 from refinery._run_loop import await_start, run_or_detach
@@ -152,15 +149,9 @@ def resume_loop(caller: Caller, request: ResumeLoop) -> LoopDetails:
 
 
 def stop_loop(caller: Caller, request: StopLoop) -> LoopDetails:
-    store, link = Store.of(caller), RigLink.find(caller)
-    state = store.find(request.name, unfinished_first=True)
-    # The card goes first, or the Deacon would start the loop again.
-    if link and (card := read_card(link.town, state.setup.job_id)):
-        forget(link.town, card, "at the person's word")
-    if store.is_running(state.id) and (holder := holder_of(store.lock_file(state.id))):
-        end_loop_processes([holder.process])
-    with store.holding(state.id):
-        end_workers(state.setup.job_id)
+    store = Store.of(caller)
+    state = loop_to_stop(store, request.name)
+    stop(caller, store, state)
     return _details(store, state.id)
 
 

@@ -131,7 +131,7 @@ def loop_resume(as_json: bool, **options: Any) -> int:
 @click.argument("name", required=False)
 @json_option
 def loop_stop(name: str | None, as_json: bool) -> None:
-    """End a loop's process and take it out of `gt status`. Without NAME, the latest.
+    """End a loop's process and take it out of `gt status`. Without NAME, one that runs.
 
     What it kept stays on its branch, and `gt loop resume` can still go on with it.
 

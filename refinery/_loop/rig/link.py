@@ -61,6 +61,7 @@ class RigLink:
     def join(self, state: State, store: Store, *, restarted: bool = False) -> None:
         """Put the loop on the town's list, as run by this process."""
         setup, caller = state.setup, self.town.caller
+        setup.town = str(self.town.root)
         card = read_card(self.town, setup.job_id) if restarted else None
         place = (setup.checkout, str(store.lock_file(state.id)))
         goal = one_line(state.turns[0], 200)

@@ -6,6 +6,7 @@ import signal
 import time
 import zlib
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from gastown._core.caller import FREEZE_FILE, LOOP_MARKER
@@ -22,6 +23,7 @@ from gastown._core.town import Town
 from refinery._loop.rig.cards import Card, all_cards, folder_of, remove_card, write_card
 from refinery._loop.workers.jobs import end_workers
 
+_MODULE = "refinery._run_loop"
 _GRACE = 15.0
 """A loop that is told to stop first ends its workers, each of which has a grace of its own."""
 
@@ -51,11 +53,19 @@ def log_file(town: Town, card: Card) -> Path:
 
 def launch(town: Town, card: Card) -> ProcessId | None:
     """Start a loop's process. Hold the loop's lock, for which that process then waits."""
-    arguments = ("refinery._run_loop", str(town.root), card.key)
+    arguments = (_MODULE, str(town.root), card.key)
     card.set_process(start_detached(town, log_file(town, card), *arguments))
     card.launched_at = time.time()
     write_card(town, card)
     return card.process
+
+
+def is_detached_loop(process: ProcessId) -> bool:
+    import psutil
+
+    with suppress(psutil.Error):
+        return _MODULE in psutil.Process(process.pid).cmdline()
+    return not process.is_alive()  # It may have just ended, and then no signal is sent.
 
 
 def end_loop_processes(processes: Sequence[ProcessId]) -> None:
