@@ -43,7 +43,7 @@ class Loop:
         self.listener, self.link = caller.listener, link
         self.inherited = {**caller.env, **(link.variables if link else {})}
         """The caller's environment, with what lets `gt estop` reach the loop's commands."""
-        self.definition = parse_definition(state.setup.definition, state.setup.source)
+        self.definition = parse_definition(state.setup.definition, state.setup.source, stored=True)
         self.trees = Trees(store.checkout)
         self.workspace = Workspace(store, Path(state.setup.worktree), state.installed or ())
         self._counted_to = self._clock()

@@ -46,15 +46,18 @@ class Definition:
     verify_forest: str
 
 
-def parse_definition(text: str, source: str) -> Definition:
-    """Raise GtError, naming `source` and the line, for the first fault in the file."""
+def parse_definition(text: str, source: str, *, stored: bool = False) -> Definition:
+    """Raise GtError, naming `source` and the line, for the first fault in the file.
+
+    A `stored` file belongs to a loop that has started, maybe under a gt that refused less.
+    """
     document = Document(read_yaml(text, source), source).unwrapped()
     file = document.validate()
     metrics, limits = _metrics(document, file), file.constraints
     run = AUTO if file.run.lower().rstrip(".") == AUTO else file.run
     instruction = "" if metrics or run == AUTO or is_command(run) else run
     goal = file.name if file.goal is None else file.goal
-    rules = _rules(document, file, has_command=not instruction)
+    rules = _rules(document, file, has_command=not instruction, stored=stored)
     return Definition(
         name=file.name or goal or "loop",
         # The verifier takes this for the person's words, so no default rule may stand in.
@@ -100,7 +103,9 @@ def _metrics(document: Document, file: LoopFile) -> tuple[Metric, ...]:
     return tuple(metrics.values())
 
 
-def _rules(document: Document, file: LoopFile, *, has_command: bool) -> dict[str, Rule]:
+def _rules(
+    document: Document, file: LoopFile, *, has_command: bool, stored: bool
+) -> dict[str, Rule]:
     """The judge's rules and the exit rule by key, with defaults for those that are not given."""
     names = [metric.name for metric in file.evaluate.metrics]
     percentages = [each.name for each in file.evaluate.metrics if "%" in (each.pattern or "")]
@@ -114,8 +119,13 @@ def _rules(document: Document, file: LoopFile, *, has_command: bool) -> dict[str
         try:
             rules[key] = parse_rule(text, names, percentages)
         except GtError as error:
-            raise document.error(location, BadValue(error.message, error.hint)) from error
-        if rules[key].about_tests and not has_command:
+            if not stored:
+                raise document.error(location, BadValue(error.message, error.hint)) from error
+            # Earlier versions read a percentage as its bare number.
+            rules[key] = replace(parse_rule(text.replace("%", ""), names), text=text)
+        if rules[key].about_tests and not has_command and stored:
+            rules[key] = Rule(text)
+        elif rules[key].about_tests and not has_command:
             cause = f"'{text}' needs tests, and `run` is no command"
             raise document.error(location, BadValue(cause, "Give `run` the test command."))
         if not has_command:

@@ -139,3 +139,12 @@ def test_in_a_terminal_it_asks_and_shows_a_live_line(project):
     assert run.returncode == 0, shown
     assert "\r\x1b[Kfast · round 1/6 · judge · ms 100 -> 40" in shown.decode()
     assert (project.path / ".git/gt/loops/lessons.md").read_text() == "- Profile first\n"
+
+
+def test_a_stored_rule_that_a_new_loop_may_not_have_keeps_its_meaning(project):
+    project.define(judge={"keep": "previous.ms - ms > 10"}, rounds=2)
+    project.script({1: ms(95), 2: ms(40)})
+    project.loop("run", *project.flags)
+    stored = project.path / ".git/gt/loops/fast/state.json"
+    stored.write_text(stored.read_text().replace("ms > 10", "ms > 10%"))
+    assert (project.answer("yes")["result"], project.counts) == ("exit_met", (1, 0, 1))
