@@ -22,6 +22,8 @@ from refinery._loop.rig.processes import forget, launch, log_file
 
 _STABLE_AFTER = 60.0
 _MOST_QUICK_RESTARTS = 5
+_MOST_RESTARTS = 10
+"""A step may take long to kill its process, as by filling the memory, and each try costs tokens."""
 
 
 def keep_loops_running(town: Town, context: CycleContext) -> set[ProcessId]:
@@ -48,7 +50,8 @@ def _restart(town: Town, seen: Card) -> float:
         card = read_card(town, seen.key)
         if card and card.should_run and not card.process and not town.down_file.exists():
             card.quick_restarts = quick_restarts_after(card, time.time())
-            if card.quick_restarts > _MOST_QUICK_RESTARTS:
+            card.restarts += 1
+            if card.quick_restarts > _MOST_QUICK_RESTARTS or card.restarts > _MOST_RESTARTS:
                 _give_up(town, card)
             else:
                 launch(town, card)

@@ -39,6 +39,8 @@ class Card:
     launched_at: float = 0.0
     quick_restarts: int = 0
     """How often in a row its process died soon after its start, without finishing a step."""
+    restarts: int = 0
+    """The same, however long each process lived."""
     updated_at: float = 0.0
     round: int = 0
     max_rounds: int = 0

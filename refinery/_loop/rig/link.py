@@ -86,7 +86,7 @@ class RigLink:
         if not (card := self.card):
             return
         if (card.round, card.step) != (state.iterations, state.step):
-            card.quick_restarts = 0
+            card.quick_restarts = card.restarts = 0
         card.round, card.max_rounds, card.kept = state.iterations, state.max_iterations, state.kept
         card.step, card.metrics = state.step, describe(state.previous, state.baseline)
         card.question = state.question.text[-_LONGEST_QUESTION:] if state.question else None

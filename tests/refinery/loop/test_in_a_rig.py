@@ -7,18 +7,21 @@ import shutil
 import signal
 import subprocess
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from deacon import _loops
 from deacon._loops import quick_restarts_after
 from gastown._core.system.locks.holders import is_stopped
 from gastown._core.system.processes import identify
+from gastown._core.town import Town
 from gastown._tui.frame import next_frame
 from gastown._tui.tables import FLEET
 from gastown.api._areas.dashboard import ReadBoard
 from gastown.api._client import Client
-from refinery._loop.rig.cards import Card
+from refinery._loop.rig.cards import Card, all_cards, write_card
 from tests.refinery.loop.scripted import GOAL, ms, says
 from tests.refinery.loop.test_outages import fake_claude
 from tests.support.cli import INSTALLED, gt
@@ -218,6 +221,19 @@ def test_a_process_that_keeps_dying_is_given_up(rig, tmp):
 def test_only_deaths_soon_after_a_start_add_up():
     card = Card(*"abcdefg", launched_at=1000, quick_restarts=3)
     assert [quick_restarts_after(card, now) for now in (1010, 2000, 10)] == [4, 1, 1]
+
+
+def test_a_step_that_is_slow_to_kill_its_process_is_not_repeated_for_ever(rig, tmp, monkeypatch):
+    rig.run(ASKS)
+    town, launches = Town(tmp / "home/gt"), []
+    (card,) = all_cards(town)
+    write_card(town, replace(card, detached=True, question=None))
+    # This leaves `launched_at` far in the past, as a process that lived for long would.
+    monkeypatch.setattr(_loops, "launch", lambda *both: launches.append(write_card(*both)))
+    for _ in range(12):
+        _loops._restart(town, card)
+    assert len(launches) == 10
+    assert "keeps ending" in status()["needs_you"][0]["detail"]
 
 
 def test_a_detached_loop_that_cannot_start_says_why(rig, tmp):
