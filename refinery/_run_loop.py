@@ -13,7 +13,7 @@ from pathlib import Path
 from gastown._core.caller import Author, Caller
 from gastown._core.console.text import one_line, plural
 from gastown._core.daemon.identity import DEACON
-from gastown._core.errors import Busy, GtError
+from gastown._core.errors import Busy, Conflict, GtError
 from gastown._core.rigs.lookup import rig_named
 from gastown._core.settings.load import last_good_settings
 from gastown._core.store.tables.queue import Goal
@@ -129,8 +129,14 @@ def _submit(loop: Loop, link: RigLink) -> None:
         town = Town(link.town.root, loop.caller._replace(folder=loop.store.checkout))
         fell_short = state.result != "exit_met" and loop.definition.exit is not None
         rig = rig_named(town, link.rig)
-        state.request = submit(town, rig, setup.branch, no_merge=fell_short, goal=goal).id
-        loop.note("submit", f"{setup.branch} was queued as {state.request}.")
+        try:
+            state.request = submit(town, rig, setup.branch, no_merge=fell_short, goal=goal).id
+            loop.note("submit", f"{setup.branch} was queued as {state.request}.")
+        except Conflict as error:
+            if rig.parked:
+                raise
+            # It has landed already, or never can, so resuming would only fail again.
+            state.not_submitted = f"It was not submitted ({error.message})."
     loop.save()
 
 

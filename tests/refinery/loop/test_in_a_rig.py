@@ -284,6 +284,14 @@ def test_with_nothing_kept_nothing_is_submitted(rig):
     assert "not submitted" in gt("loop", "status", cwd=rig.path).out
 
 
+def test_more_rounds_that_add_nothing_to_a_merged_branch_leave_no_need(rig):
+    rig.run({1: ms(80), 2: ms(200)}, "--submit", rounds=1, exit=None)
+    request("merged")
+    assert rig.loop("resume", "--iterations", "1")["request"] is None
+    assert "no change that main lacks" in gt("loop", "status", cwd=rig.path).out
+    assert loops() == []
+
+
 def test_a_polecat_cannot_leave_a_loop_behind_and_a_faulty_file_makes_no_town(project):
     project.define()
     command = ("loop", "run", "-y", "--detach", *project.flags)
