@@ -305,3 +305,10 @@ def test_costs_include_a_loops_tokens(rig, tmp):
     fake_claude(tmp)
     rig.run({1: ms(40)}, judge={"keep": "It is elegant"})
     assert any("fast" in line and "42" in line for line in gt("costs").out.splitlines())
+
+
+def test_costs_include_the_tokens_of_a_loops_workers(rig, tmp):
+    fake_claude(tmp, ms(40))
+    rig.define()
+    assert rig.loop("run", "--yes", "--agent", "claude")["tokens"] == 84  # With the review.
+    assert any("fast" in line and "84" in line for line in gt("costs").out.splitlines())
