@@ -138,6 +138,8 @@ class State:
     before_previous: Measurement = field(default_factory=Measurement)
     noisy: list[str] = field(default_factory=list)
     """The metrics that vary from run to run."""
+    rechecked: list[str] = field(default_factory=list)
+    """The timings that repeated even when both versions were run several more times."""
     checks: list[str] = field(default_factory=list)
     installed: list[str] | None = None
     """Untracked paths that set-up and the baseline made, once they have run."""

@@ -13,6 +13,7 @@ from refinery._loop.measure.metrics import (
     describe_spread,
 )
 from refinery._loop.measure.noise import Comparison, compare, without_noise
+from refinery._loop.measure.rounding import in_doubt, not_repeating
 from refinery._loop.state import Step
 
 
@@ -46,6 +47,11 @@ def measure(loop: Loop) -> Step:
     noisy = [name for name in state.noisy if name in state.previous.values]
     run_kept = partial(loop.measure_tree, loop.kept_tree)
     found = compare(run_kept, run_draft, noisy, is_sound) if noisy else run_draft()
+    shown = found.candidate if isinstance(found, Comparison) else found
+    if is_sound(shown) and (varying := _only_seemed_steady(loop, shown)):
+        state.noisy += varying
+        loop.tell("noise", f"{', '.join(varying)} varies after all, so it is now run in turns.")
+        return Step.MEASURE
     if isinstance(found, Comparison):
         round_.against, round_.measured = without_noise(found, state.previous, noisy)
         round_.noise = "; ".join(_in_words(found, name) for name in noisy)
@@ -56,6 +62,19 @@ def measure(loop: Loop) -> Step:
         round_.measured = found
     round_.changes = loop.trees.count_changes(state.head, state.draft)
     return Step.JUDGE
+
+
+def _only_seemed_steady(loop: Loop, now: Measurement) -> list[str]:
+    """Run both versions again the first time that a timing barely moves. Return any that vary."""
+    state = loop.state
+    settled = {*state.noisy, *state.rechecked}
+    unsure = [metric for metric in loop.definition.metrics if metric.name not in settled]
+    doubted = in_doubt(unsure, state.previous, now)
+    firsts = [(loop.kept_tree, state.previous), (state.draft, now)]
+    versions = [(partial(loop.measure_tree, tree), first) for tree, first in firsts]
+    if not (varying := not_repeating(doubted, versions)):
+        state.rechecked += doubted
+    return varying
 
 
 def _in_words(comparison: Comparison, name: str) -> str:

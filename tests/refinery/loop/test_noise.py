@@ -10,7 +10,7 @@ from refinery._loop.measure.noise import compare, measure_baseline, without_nois
 from refinery._loop.measure.rank_tests import chance_in_pairs, chance_in_pool
 from refinery._loop.measure.test_output import Tally
 from tests.refinery.loop.scripted import ms
-from tests.refinery.loop.simulation import NOISES, simulate
+from tests.refinery.loop.simulation import COARSE, NOISES, simulate
 from tests.support.cli import gt
 from tests.support.repos import git
 
@@ -31,9 +31,10 @@ def noisy_run(tmp):
 
 
 @pytest.mark.slow
-def test_an_unchanged_program_is_seldom_kept_and_a_true_gain_nearly_always():
-    assert simulate(NORMAL, 0, 500).kept <= 0.02
-    assert simulate(NORMAL, 0.15, 500).kept >= 0.9
+@pytest.mark.parametrize("usual", [100, COARSE])
+def test_an_unchanged_program_is_seldom_kept_and_a_true_gain_nearly_always(usual):
+    assert simulate(NORMAL, 0, 500, usual=usual).kept <= 0.02
+    assert simulate(NORMAL, 0.15, 500, usual=usual).kept >= 0.9
 
 
 @pytest.mark.slow
@@ -142,3 +143,25 @@ def test_a_metric_that_the_baseline_lacks_is_found_to_be_noisy_later(project, tm
     project.run({1: "touch src/mended", 2: "echo '# 2' > src/parser.py"}, run=run, rounds=2)
     project.answer("keep")
     assert (project.counts, "within the noise" in project.said) == ((1, 0, 1), True)
+
+
+@pytest.mark.slow
+def test_a_timing_with_few_digits_that_repeats_by_chance_does_not_pass_for_steady(project, tmp):
+    (tmp / "times").write_text("0.12\n0.12\n" + "0.11\n0.12\n0.13\n" * 20)
+    run = f'echo >> {tmp}/runs; echo "took $(sed -n $(($(wc -l < {tmp}/runs)))p {tmp}/times) ms"'
+    project.run({1: "echo '# 1' > src/parser.py"}, run=run, rounds=1, exit=None)
+    assert (project.counts, "within the noise" in project.said) == ((0, 0, 1), True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("metric", "runs"),
+    [({"name": "ms"}, 10), ({"name": "ms", "noisy": False}, 3), ({"name": "errors"}, 4)],
+)
+def test_a_small_step_that_is_steady_is_kept_and_only_a_timing_is_doubted_once(
+    project, tmp, metric, runs
+):
+    evaluate = {"metrics": [metric | {"pattern": r"(\d+)\s"}]}
+    run = f"echo >> {tmp}/runs; sh bench.sh"
+    project.run({1: ms(99), 2: ms(98)}, run=run, rounds=2, evaluate=evaluate, judge=None, exit=None)
+    assert (project.counts, (tmp / "runs").read_text().count("\n")) == ((2, 0, 0), runs)
