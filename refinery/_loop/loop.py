@@ -133,6 +133,7 @@ class Loop:
             if not state.setup.one_shot
         }
         usual, state.noisy = measure_baseline(first, partial(self.measure_tree, tree), declared)
+        state.repeated = sorted({*state.repeated, *usual.values})
         return usual
 
     def note(

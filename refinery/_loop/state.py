@@ -136,6 +136,8 @@ class State:
     baseline: Measurement = field(default_factory=Measurement)
     previous: Measurement = field(default_factory=Measurement)
     before_previous: Measurement = field(default_factory=Measurement)
+    repeated: list[str] = field(default_factory=list)
+    """The metrics that have been run more than once, to tell whether they vary."""
     noisy: list[str] = field(default_factory=list)
     """The metrics that vary from run to run."""
     rechecked: list[str] = field(default_factory=list)

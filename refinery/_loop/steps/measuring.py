@@ -33,6 +33,9 @@ def measure(loop: Loop) -> Step:
         round_.detail = "Put these back word for word.\n" + "\n".join(altered)
         round_.troubles.append(Trouble(round_.reason, Trigger.CONFLICT))
         return Step.CONCLUDE
+    # An earlier gt started this loop, or the metric first appeared beside a noisy one.
+    if state.previous.values.keys() - set(state.repeated):
+        state.previous = loop.measure_afresh(state.previous, loop.kept_tree)
     added = added_tests(loop.trees.patch(state.head, state.draft)) if state.previous.tests else ()
 
     def run_draft() -> Measurement:

@@ -1,5 +1,6 @@
 """A metric that varies from run to run."""
 
+import json
 import random
 from itertools import combinations, cycle
 
@@ -165,3 +166,24 @@ def test_a_small_step_that_is_steady_is_kept_and_only_a_timing_is_doubted_once(
     run = f"echo >> {tmp}/runs; sh bench.sh"
     project.run({1: ms(99), 2: ms(98)}, run=run, rounds=2, evaluate=evaluate, judge=None, exit=None)
     assert (project.counts, (tmp / "runs").read_text().count("\n")) == ((2, 0, 0), runs)
+
+
+@pytest.mark.slow
+def test_a_loop_that_was_stored_with_single_runs_is_found_to_be_noisy(project, tmp):
+    steps = {n: f"echo '# {n}' > src/parser.py" for n in range(2, 5)}
+    project.run(steps | {1: ms(200)}, run=noisy_run(tmp), rounds=1, judge=None, exit=None)
+    path = project.path / ".git/gt/loops/fast/state.json"
+    stored = json.loads(path.read_text())
+    path.write_text(json.dumps({key: stored[key] for key in stored.keys() - {"noisy", "repeated"}}))
+    project.loop("resume", "--iterations", "3")
+    assert (project.counts, project.said.count("within the noise")) == ((0, 1, 3), 3)
+
+
+@pytest.mark.slow
+def test_a_metric_that_appears_beside_a_noisy_one_is_found_to_be_noisy_too(project, tmp):
+    run = f'{noisy_run(tmp)}; test ! -f src/mended || echo "used $(wc -l < {tmp}/runs) kb"'
+    metrics = [{"name": "ms", "pattern": r"took (\S+)"}, {"name": "kb", "pattern": r"used +(\d+)"}]
+    steps = {1: f"touch src/mended; {ms(60)}", 2: "echo '# 2' > src/parser.py"}
+    judge = {"keep": "ms < previous.ms or kb > previous.kb"}
+    project.run(steps, run=run, rounds=2, evaluate={"metrics": metrics}, judge=judge)
+    assert project.counts == (1, 0, 1)
