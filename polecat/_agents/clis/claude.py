@@ -28,6 +28,7 @@ _PASTED = re.compile(r"</?pasted_content[^>\n]*>")
 _WRAPPER = re.compile(
     r"\s*<(?:(?:local-)?command-|bash-|system-reminder|task-notification|ide_)|Stop hook feedback:"
 )
+_IN_BACKGROUND = re.compile(r"Command (?:running in|.{0,60} moved to the) background")
 _ISOLATED = (
     "--safe-mode --restricted --strict-mcp-config --disable-slash-commands "
     "--no-session-persistence --permission-mode dontAsk"
@@ -230,8 +231,7 @@ def _user(row: ev.Row) -> Iterator[ev.Event]:
     content = row["message"]["content"]
     parts = content if isinstance(content, list) else []
     results = [part for part in parts if part.get("type") == "tool_result"]
-    for part in results:
-        yield ev.Returned(str(part["tool_use_id"]), _output(part), bool(part.get("is_error")))
+    yield from map(_result_of_call, results)
     yield from _answers(row)
     texts = [text for text in ev.texts_of(content) if not _WRAPPER.match(text)]
     if texts and texts[0].startswith("[Request interrupted by user"):
@@ -242,12 +242,11 @@ def _user(row: ev.Row) -> Iterator[ev.Event]:
         yield ev.Started()
 
 
-def _output(result: ev.Row) -> str:
-    """Return a tool's text. An image has none, so its data stands in for it."""
+def _result_of_call(result: ev.Row) -> ev.Returned:
     content = result.get("content")
-    return "\n".join(ev.texts_of(content)).partition("<system-reminder>")[0].strip() or str(
-        content or ""
-    )
+    text = "\n".join(ev.texts_of(content)).partition("<system-reminder>")[0].strip()
+    failed, pending = bool(result.get("is_error")), bool(_IN_BACKGROUND.match(text))
+    return ev.Returned(str(result["tool_use_id"]), text, failed, pending, ev.media_of(content))
 
 
 def _answers(row: ev.Row) -> Iterator[ev.Answered]:

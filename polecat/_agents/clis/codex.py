@@ -110,7 +110,7 @@ class Codex(Cli):
         elif row["type"] == "event_msg":
             yield from _happening(payload, written_at(row))
         elif kind.endswith("_call_output"):
-            yield _result(str(payload["call_id"]), "\n".join(ev.texts_of(payload.get("output"))))
+            yield _result(str(payload["call_id"]), payload.get("output"))
         elif kind in ("function_call", "custom_tool_call"):
             yield _call(payload)
         elif kind == "verified_answer":
@@ -279,12 +279,14 @@ def _call(payload: ev.Row) -> ev.Called:
     return ev.Called(str(payload["call_id"]), name, arguments, continues=only_reads)
 
 
-def _result(call: str, text: str) -> ev.Returned:
+def _result(call: str, content: object) -> ev.Returned:
+    text, media = "\n".join(ev.texts_of(content)), ev.media_of(content)
     header, found, output = text.partition("\nOutput:\n")
     if not found:
-        return ev.Returned(call, text, text.startswith("apply_patch verification failed"))
+        failed = text.startswith("apply_patch verification failed")
+        return ev.Returned(call, text, failed, media=media)
     failed = bool(re.search(r"(?:exited with code|Exit code:) -?[1-9]", header))
-    return ev.Returned(call, output, failed, pending="running with" in header)
+    return ev.Returned(call, output, failed, "running with" in header, media)
 
 
 def _happening(payload: ev.Row, at: float) -> Iterator[ev.Event]:

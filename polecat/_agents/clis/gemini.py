@@ -216,7 +216,10 @@ def _result(call: ev.Row) -> Iterator[ev.Event]:
     parts = (part.get("functionResponse", {}) for part in call.get("result") or [])
     text = "\n".join(str(value) for part in parts for value in part.get("response", {}).values())
     failed = call.get("status") != "success" or bool(re.search(r"\nExit Code: [1-9]", text))
-    yield ev.Returned(str(call["id"]), _WRAPPING.sub("", text).strip(), failed)
+    output = _WRAPPING.sub("", text).strip()
+    media = ev.media_of([part for part in call.get("result") or [] if "inlineData" in part])
+    pending = output.startswith("Command moved to background")
+    yield ev.Returned(str(call["id"]), output, failed, pending, media)
     if call["name"] == "ask_user" and not failed:
         with suppress(ValueError, LookupError):
             for number, answer in json.loads(text)["answers"].items():

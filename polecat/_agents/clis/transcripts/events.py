@@ -1,5 +1,6 @@
 """What a row of any CLI's transcript can mean."""
 
+import zlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -54,9 +55,12 @@ class Called:
         return self._given("plan") if self.name == "ExitPlanMode" else ""
 
     @property
+    def subject(self) -> str:
+        return self.command or self._given("file_path")
+
+    @property
     def label(self) -> str:
-        subject = self.command or self._given("file_path")
-        return (f"{self.name}: {subject}" if subject else self.name)[:200]
+        return (f"{self.name}: {subject}" if (subject := self.subject) else self.name)[:200]
 
     def _given(self, name: str) -> str:
         return str(self.arguments.get(name) or "") if isinstance(self.arguments, dict) else ""
@@ -70,6 +74,8 @@ class Returned:
     failed: bool = False
     pending: bool = False
     """The command is still running."""
+    media: int = 0
+    """A hash of its images, and of whatever else is not text."""
 
 
 @dataclass(slots=True)
@@ -119,6 +125,13 @@ def texts_of(content: object) -> list[str]:
     parts = content if isinstance(content, list) else []
     visible = (part for part in parts if isinstance(part, dict) and not part.get("thought"))
     return [part["text"] for part in visible if isinstance(part.get("text"), str)]
+
+
+def media_of(content: object) -> int:
+    """Hash the parts of a result's content that are not text, or return 0 if there are none."""
+    parts = content if isinstance(content, list) else []
+    media = [part for part in parts if isinstance(part, dict) and "text" not in part]
+    return zlib.crc32(ascii(media).encode()) if media else 0
 
 
 def count(usage: Row, key: str) -> int:

@@ -6,14 +6,19 @@ import zlib
 from dataclasses import dataclass, field
 from typing import Any
 
-from gastown._core.console.text import last_lines, one_line
+from gastown._core.console.text import one_line
 from polecat._agents.clis.transcripts import events as ev
+from polecat._agents.clis.transcripts.results import (
+    BACKGROUND_OUTPUT,
+    essence,
+    telling_line,
+    without_saved_names,
+)
 from polecat._agents.interface import Circle
 
 _REMEMBERED = 64
 """A circle with more different calls than this goes unnoticed."""
 _TIMES_FOR_A_CIRCLE = 3
-_LONG_RESULT = 4000
 _SLACK = 5.0
 _WAITS, _PENDING, _WORKED, _FAILED = "waits", "pending", "worked", "failed"
 
@@ -32,15 +37,6 @@ _WAITING_COMMAND = re.compile(
     r"(?:sleep|wait|watch|tail|ps|pgrep|jobs|curl|squeue|gh (?:run|pr checks|pr view)|glab ci"
     r"|kubectl (?:get|wait|logs|rollout)|docker (?:compose )?(?:ps|logs|inspect))(?![\w.-])"
 )
-_NUMBER = r"(?=[a-f]*\d)[\da-f]{6,}\b|0x[\da-f]+"
-_TEMPORARY = r"/(?:tmp|var/folders)/\S+"
-_VARIES = re.compile(
-    rf"\d[\d.]* ?(?:[nµm]?s|m|secs?|seconds?|min)(?![a-z])|\d+(?::\d\d)+[.,\d]*|{_NUMBER}"
-    rf"|{_TEMPORARY}"
-)
-# A failure is the same one whatever it counts: attempts, ports, seeds or process ids.
-_VARIES_IN_A_FAILURE = re.compile(rf"{_NUMBER}|\d+|{_TEMPORARY}")
-_NAMES_AN_ERROR = re.compile(r"(?im)^(?:E +)?[\w.]*(?:error|exception)(?:\[\w+\])?: .*")
 
 
 @dataclass
@@ -74,12 +70,15 @@ class Repeats:
         given = call.arguments
         if isinstance(given, dict):
             given = {key: value for key, value in given.items() if key not in _INCIDENTAL}
-        waits = call.name in _WAITING_TOOLS or bool(_WAITING_COMMAND.search(call.command))
+        waits = _waits(call)
         if waits and call.command:  # It may sleep a little longer each time.
             given = re.sub(r"(?<=sleep )[\d.]+", "", call.command)
-        signature = _hash(json.dumps([call.name, given], sort_keys=True))
-        target = signature if call.command else _hash(call.label)
-        self.running[call.id] = [signature, target, one_line(call.command or call.label, 80), waits]
+        elif waits:  # What it waits for has a new id each time that it is started.
+            given = None
+        signature = _hash(without_saved_names(json.dumps([call.name, given], sort_keys=True)))
+        label = without_saved_names(call.command or f"{call.name}: {call.subject}".strip(": "))
+        target = signature if call.command else _hash(label)
+        self.running[call.id] = [signature, target, one_line(label, 80), waits]
 
     def returned(self, result: ev.Returned) -> None:
         if not (call := self.running.pop(result.id, None)):
@@ -88,15 +87,19 @@ class Repeats:
         kind = _WAITS if waits else _FAILED if result.failed else _WORKED
         if result.pending:
             kind, self.unfinished = _WAITS if waits else _PENDING, call
-        output = result.output
-        if kind == _FAILED and target != signature:
+        output, of_command = result.output, target == signature
+        if kind == _FAILED and not of_command:
             # An edit that misses quotes itself below the error, and differs a little each time.
             signature, output = target, output.strip().partition("\n")[0]
-        outcome = _hash(f"{signature} {kind} {_essence(output, kind)}")
+        gist = ""  # What a wait prints is not work at all.
+        if kind not in (_WAITS, _PENDING):
+            gist = essence(output, failed=kind == _FAILED, of_command=of_command)
+            gist += str(result.media or "")
+        outcome = _hash(f"{signature} {kind} {gist}")
         if outcome in self.known:
             self.known.remove(outcome)
             times = self.run.get(str(outcome), [1])[0] + 1
-            said = one_line(_telling_line(output[-_LONG_RESULT:]), 160)
+            said = one_line(telling_line(output), 160)
             self.run[str(outcome)] = [times, kind, target, label, said]
         else:
             self.run = {}
@@ -123,21 +126,10 @@ class Repeats:
         return Circle(f"`{label}` has had the same result {times} times", self.stepped_at)
 
 
-def _essence(output: str, kind: str) -> str:
-    """Return a result without what differs on every run. What a wait prints is not work at all."""
-    if kind in (_WAITS, _PENDING):
-        return ""
-    if len(output) > _LONG_RESULT:
-        # Whole lines, since a number with one digit more would move the cut.
-        lines = output.splitlines()
-        output = "\n".join(line[:200] for line in (*lines[:20], *lines[-30:]))
-    return (_VARIES_IN_A_FAILURE if kind == _FAILED else _VARIES).sub("", output)
-
-
-def _telling_line(output: str) -> str:
-    """The very last line is often only that of `make` or of a test runner's summary."""
-    named: list[str] = _NAMES_AN_ERROR.findall(output)
-    return named[-1] if named else last_lines(output, 1)
+def _waits(call: ev.Called) -> bool:
+    if call.name in _WAITING_TOOLS or BACKGROUND_OUTPUT.search(call.subject):
+        return True
+    return bool(_WAITING_COMMAND.search(call.command))
 
 
 def _hash(text: str) -> int:
