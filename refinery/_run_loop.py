@@ -119,19 +119,23 @@ def _submit(loop: Loop, link: RigLink) -> None:
     state.not_submitted, state.error = _why_not_submit(state), ""
     if not state.not_submitted:
         ticked = [f"{PROGRESS} may be ticked for this work."] if state.tick else []
+        fell_short = state.result != "exit_met" and loop.definition.exit is not None
         goal = Goal(
             turns=[*state.turns, *ticked],
             base=setup.start,
             agent=setup.agent,
             # An agent must not choose what verifies its work.
             comparator_command=setup.comparator_command if loop.caller.is_person else "",
+            doubts=["its loop did not meet its exit"] if fell_short else [],
         )
         town = Town(link.town.root, loop.caller._replace(folder=loop.store.checkout))
-        fell_short = state.result != "exit_met" and loop.definition.exit is not None
         rig = rig_named(town, link.rig)
         try:
-            state.request = submit(town, rig, setup.branch, no_merge=fell_short, goal=goal).id
-            loop.note("submit", f"{setup.branch} was queued as {state.request}.")
+            queued = submit(town, rig, setup.branch, goal=goal)
+            state.request = queued.id
+            loop.note("submit", f"{setup.branch} was queued as {queued.id}.")
+            if queued.no_merge:
+                loop.tell("submit", f"It will wait for `gt mq approve {queued.id}`.")
         except Conflict as error:
             if rig.parked:
                 raise

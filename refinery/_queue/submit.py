@@ -1,5 +1,6 @@
 """Queues a branch by hand."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 
 from sqlmodel import col, select
@@ -69,9 +70,9 @@ def submit(
         )
     target = check_target(town, rig, wanted, is_new=target is not None).branch
     _check_change(town, rig, branch, commit, target)
-    # What a loop started from is not its work, so that lands only if the person approves.
-    if goal and not is_ancestor(town.repo(rig.name), goal["base"], target_ref(target)):
-        no_merge = True
+    if goal:
+        goal["doubts"] = [*goal.get("doubts", []), *_unasked(town, rig, branch, target, goal)]
+        no_merge |= bool(goal["doubts"])
     request = MergeRequest(
         id=new_id("mr"),
         rig=rig.name,
@@ -96,6 +97,19 @@ def submit(
     if queued is not request:
         try_git(town.repo(rig.name), "update-ref", "-d", f"refs/gt/{pin_name(request.id)}")
     return queued
+
+
+def _unasked(town: Town, rig: Rig, branch: str, target: str, goal: Goal) -> Iterator[str]:
+    """Say what a loop's branch would land that the person may not want."""
+    if not is_ancestor(town.repo(rig.name), goal["base"], target_ref(target)):
+        yield f"its loop started from commits that {target} lacks, which would land unverified"
+    same_branch = select(MergeRequest).where(
+        MergeRequest.branch == branch, MergeRequest.rig == rig.name
+    )
+    with reading(town) as db:
+        latest = db.exec(same_branch.order_by(col(MergeRequest.created_at).desc())).first()
+    if latest and latest.status == RequestStatus.REJECTED:
+        yield f"its branch was rejected before, as {latest.id}"
 
 
 def _usual_target(town: Town, rig: Rig, branch: str, task_id: str | None) -> str:

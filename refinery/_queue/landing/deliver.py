@@ -21,7 +21,8 @@ def review_reason(db: Db, context: RoundContext, request: MergeRequest) -> str:
     if db.town.restored_file.exists():
         return AFTER_RESTORE
     if request.no_merge or (task and task.no_merge):
-        return "it is not to merge without your approval"
+        doubts = " and ".join(request.goal.get("doubts", []) if request.goal else [])
+        return "it is not to merge without your approval" + (f", since {doubts}" if doubts else "")
     if refinery.effective_mode == "review":
         return "the rig is in review mode" if refinery.mode else "the rig has no test command"
     return ""

@@ -269,6 +269,17 @@ def test_the_rigs_own_comparator_outranks_the_loops(rig):
 def test_a_loop_that_fell_short_of_its_exit_waits_for_approval(rig):
     result = rig.run({1: ms(80)}, "--submit", rounds=1)
     assert (result["result"], request("held")["id"]) == ("budget_spent", result["request"])
+    assert f"wait for `gt mq approve {result['request']}`" in rig.said
+    assert "did not meet its exit" in status()["needs_you"][0]["detail"]
+
+
+def test_more_rounds_do_not_land_a_branch_that_was_rejected(rig):
+    gt("config", "set", "refinery.mode", "review")
+    first = rig.run({1: ms(80), 2: ms(200)}, "--submit", rounds=1, exit=None)["request"]
+    gt("mq", "reject", request("held")["id"])
+    gt("config", "set", "refinery.mode", "merge")
+    assert rig.loop("resume", "--iterations", "1")["request"] == request("held")["id"]
+    assert f"rejected before, as {first}" in status()["needs_you"][0]["detail"]
 
 
 def test_commits_that_a_loop_only_started_from_do_not_land_unasked(rig):
@@ -277,6 +288,7 @@ def test_commits_that_a_loop_only_started_from_do_not_land_unasked(rig):
     rig.run({1: ms(40)}, "--submit")
     request("held")
     assert "half-done" not in rig.asked[0]["diff"]
+    assert "commits that main lacks" in status()["needs_you"][0]["detail"]
 
 
 def test_with_nothing_kept_nothing_is_submitted(rig):

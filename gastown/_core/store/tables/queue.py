@@ -2,7 +2,7 @@
 
 import time
 from enum import StrEnum
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from sqlmodel import JSON, Field, Index, SQLModel
 
@@ -38,6 +38,8 @@ class Goal(TypedDict):
     agent: str
     comparator_command: str
     """It is used only if the rig names no comparator."""
+    doubts: NotRequired[list[str]]
+    """The reasons for which the request waits for the person's approval."""
 
 
 class MergeRequest(SQLModel, table=True):
