@@ -22,7 +22,7 @@ from gastown._core.system.clock import poll
 from gastown._core.town import Town
 from gastown.api._areas.loops import PROGRESS
 from refinery._loop.driver import drive, keeping_errors
-from refinery._loop.judges import announce_judges
+from refinery._loop.judges import announce_judges, unverified_landing
 from refinery._loop.loop import Loop
 from refinery._loop.measure.metrics import describe
 from refinery._loop.resume import prepare_to_resume
@@ -40,7 +40,7 @@ _START_TIMEOUT = 60.0
 def run_or_detach(loop: Loop) -> bool:
     """Run a loop whose lock is held, or hand it to the town. Return whether it was handed over."""
     state, link = loop.state, loop.link
-    if state.step is not Step.FINISHED:
+    if state.step is not Step.FINISHED or (state.setup.submit and not state.request):
         announce_judges(loop)
     if state.step is Step.APPROVE and loop.listener.attended:
         drive(loop, until=_is_unattended)  # The town need not hear of a question asked at once.
@@ -100,16 +100,20 @@ def _wind_up(loop: Loop, link: RigLink) -> None:
     ending = "met its exit" if state.result == "exit_met" else "spent its budget"
     counts = f"{state.kept} of {plural(state.iterations, 'round')} kept"
     queued = f"queued as {state.request}" if state.request else ""
-    facts = ["was stopped" if state.stopped else ending, counts, queued]
-    # The queue tells of a request in its own time.
-    mail = _last_words(state, link.card) if state.setup.detach and not state.request else None
+    unverified = f"{state.unverified} unverified" if state.unverified else ""
+    facts = ["was stopped" if state.stopped else ending, counts, unverified, queued]
+    # The queue tells of a request in its own time, but not of a comparator that was never there.
+    warning = unverified_landing(loop) if state.request else ""
+    is_mailed = state.setup.detach and (warning or not state.request)
+    mail = _last_words(state, link.card, warning) if is_mailed else None
     link.leave(", ".join(filter(None, facts)), mail=mail)
 
 
-def _last_words(state: State, card: Card | None) -> str:
-    lines = [describe(state.previous, state.baseline), state.not_submitted]
+def _last_words(state: State, card: Card | None, warning: str) -> str:
+    lines = [describe(state.previous, state.baseline), state.not_submitted, warning]
+    lines += [f"Final check: {state.final_check}"] if state.final_check else []
     lines += [f"Still missing: {each}" for each in state.missing]
-    if state.head != state.setup.start:
+    if state.head != state.setup.start and not state.request:
         lines.append(f"To merge: git merge {shlex.quote(state.setup.branch)}")
     return "\n".join(filter(None, [*lines, card.command("report") if card else ""]))
 

@@ -11,11 +11,9 @@ def announce_judges(loop: Loop) -> None:
     definition, setup, verify = loop.definition, loop.state.setup, loop.settings.verify
     rules = [*definition.judge.values(), *filter(None, [definition.exit])]
     sentences = [f"`{rule.text}`" for rule in rules if not (rule.decide or rule.for_person)]
-    model = ""
-    with suppress(GtError):
-        model = loop.workers.judging_agent(loop.caller.env)
+    model = _model(loop)
     jobs = [f"judge {' and '.join(dict.fromkeys(sentences))}"] if sentences else []
-    verified = {definition.verify_commit, definition.verify_forest} != {"skip"}
+    verified = {definition.verify_commit, definition.verify_forest} != {"skip"} or _is_gated(loop)
     has_comparator = setup.comparator_command or verify.comparator_command
     if model and verified and not has_comparator and (model != setup.agent or jobs):
         jobs.append("verify the changes")
@@ -24,3 +22,29 @@ def announce_judges(loop: Loop) -> None:
         loop.tell_once("judges", text)
     elif jobs:
         loop.tell_once("judges", f"No model is at hand, so you will be asked to {jobs[0]}.")
+    if warning := unverified_landing(loop):
+        loop.tell_once("judges", warning)
+
+
+def unverified_landing(loop: Loop) -> str:
+    """Return a warning if the merge queue will have no comparator for the loop's branch."""
+    settings = loop.settings
+    own = loop.caller.is_person and not settings.verify.agent
+    command = settings.verify.comparator_command or (own and loop.state.setup.comparator_command)
+    if command or not _is_gated(loop) or _model(loop):
+        return ""
+    fate = "is held" if settings.refinery.verify == "strict" else "goes on unverified"
+    return (
+        f"The merge queue has no comparator for this loop, so its branch {fate}."
+        " Set verify.agent or verify.comparator_command."
+    )
+
+
+def _is_gated(loop: Loop) -> bool:
+    return loop.state.setup.submit and loop.settings.refinery.verify != "skip"
+
+
+def _model(loop: Loop) -> str:
+    with suppress(GtError):
+        return loop.workers.judging_agent(loop.caller.env)
+    return ""

@@ -260,10 +260,28 @@ def test_submit_lands_the_branch_verified_against_its_goal(rig):
     assert "Goal: Make the parser faster" in " ".join(gt("mq", "status", merged["id"]).out.split())
 
 
+def test_a_branch_that_nothing_can_verify_does_not_land_in_silence(rig, tmp):
+    rig.define()
+    rig.script({1: ms(40)})
+    ran = gt("loop", "run", "-y", "--detach", "--submit", *rig.flags[:2], cwd=rig.path)
+    assert "no comparator" in ran.out + ran.err
+    assert "unverified" in request("merged")["marks"]
+    assert "goes on unverified" in until(lambda: notices(tmp))[0]["text"]
+
+
+def test_the_last_mail_says_what_was_not_verified(rig, tmp):
+    (tmp / "comparator.sh").write_text("echo Not logged in >&2; exit 1")
+    detach(rig, {1: ms(40)}, witness=None)
+    (notice,) = until(lambda: notices(tmp))
+    assert notice["subject"].endswith("1 of 1 round kept, 1 unverified")
+    assert "Final check: session-forest unverified" in notice["text"]
+
+
 def test_the_rigs_own_comparator_outranks_the_loops(rig):
     gt("config", "set", "verify.comparator_command", "echo '{\"findings\": []}'")
     rig.run({1: ms(40)}, "--submit")
     assert ("unverified" in request("merged")["marks"], rig.asked) == (False, [])
+    assert "no comparator" not in rig.said
 
 
 def test_a_loop_that_fell_short_of_its_exit_waits_for_approval(rig):
