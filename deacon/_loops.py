@@ -18,7 +18,7 @@ from gastown._core.system.files import locked
 from gastown._core.system.processes import ProcessId
 from gastown._core.town import Town
 from refinery._loop.rig.cards import Card, all_cards, read_card, write_card
-from refinery._loop.rig.processes import forget, launch, log_file
+from refinery._loop.rig.processes import drop_environment, forget, launch, log_file
 
 _STABLE_AFTER = 60.0
 _MOST_QUICK_RESTARTS = 5
@@ -67,6 +67,7 @@ def _give_up(town: Town, card: Card) -> None:
     said = last_lines(errors.read_text(errors="replace"), 1) if errors.exists() else ""
     card.error = f"Its process keeps ending at the step {card.step}. {said}".strip()
     write_card(town, card)
+    drop_environment(town, card)
     if alert := card.alert():
         with writing(town) as db:
             raise_alert(db, alert, rig=card.rig)

@@ -171,8 +171,12 @@ def _be_detached(root: Path, key: str) -> None:
         state, link = store.load(card.id), RigLink(town, card.rig)
         loop = Loop(state, store, last_good_settings(town, card.rig)[0], caller, link)
         link.join(state, store, restarted=True)
-        with keeping_errors(loop):
-            prepare_to_resume(loop, None, None)
+        try:
+            with keeping_errors(loop):
+                prepare_to_resume(loop, None, None)
+        except GtError:
+            link.step_back()
+            raise
         _run(loop, detaching=False)
 
 

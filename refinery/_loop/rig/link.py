@@ -27,7 +27,7 @@ from refinery._loop.answers import choices_of
 from refinery._loop.definition.parse import JUDGMENTS
 from refinery._loop.measure.metrics import describe
 from refinery._loop.rig.cards import Card, add_card, read_card, remove_card, write_card
-from refinery._loop.rig.processes import freezing_variables, save_environment
+from refinery._loop.rig.processes import drop_environment, freezing_variables, save_environment
 from refinery._loop.state import Entry, State
 from refinery._loop.store import Store
 
@@ -74,6 +74,8 @@ class RigLink:
             add_card(self.town, card)
             if setup.detach:
                 save_environment(self.town, card, caller.env)
+            else:
+                drop_environment(self.town, card)
         except OSError as error:
             if setup.detach:
                 raise
@@ -114,6 +116,8 @@ class RigLink:
             self.card.set_process(None)
             with suppress(OSError):
                 write_card(self.town, self.card)
+            if not self.card.should_run:
+                drop_environment(self.town, self.card)
 
     def leave(self, news: str, *, mail: str | None = None) -> None:
         """Take a loop that has ended off the list. With `mail`, the Mayor is told in that text."""

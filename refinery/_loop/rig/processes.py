@@ -38,8 +38,14 @@ def freezing_variables(town: Town, rig: str) -> dict[str, str]:
 
 
 def save_environment(town: Town, card: Card, env: Mapping[str, str]) -> None:
-    """Keep the environment for restarts. It holds keys, so the file goes with the card."""
+    """Keep the environment for restarts. It holds keys, so it is dropped as soon as it can be."""
     write_atomically(folder_of(town, card.key) / "environment", json.dumps(inheritable(env)))
+
+
+def drop_environment(town: Town, card: Card) -> None:
+    """Delete the keys of a loop that the town will not restart. A `resume` brings its own."""
+    with suppress(OSError):
+        (folder_of(town, card.key) / "environment").unlink()
 
 
 def saved_environment(town: Town, card: Card) -> dict[str, str]:

@@ -83,6 +83,10 @@ def ended(project):
     return project.loop("status")
 
 
+def saved_environments(tmp):
+    return list((tmp / "home/gt/.gt/loops").glob("*/environment"))
+
+
 def follow(command):
     return subprocess.run(["sh", "-c", command], stdin=subprocess.DEVNULL).returncode
 
@@ -191,6 +195,7 @@ def test_a_detached_loop_outlives_a_hang_up_a_kill_a_down_and_a_reboot(project, 
 def test_a_detached_loop_pauses_and_goes_on_detached_once_answered(rig, tmp):
     detach(rig, ASKS)
     (notice,) = until(lambda: notices(tmp))
+    until(lambda: not saved_environments(tmp))
     ran = gt("loop", "resume", "--answer", "No threads", cwd=rig.path)
     assert "Threads?" in notice["text"]
     assert "runs in the background" in ran.out
@@ -208,11 +213,22 @@ def test_a_loop_that_was_stopped_stays_so_until_it_is_resumed(rig, tmp):
     assert rig.loop("resume", "--no-detach")["result"] == "exit_met"
 
 
+def test_keys_are_kept_only_while_the_town_may_restart_the_loop(rig, tmp):
+    detach(rig, {1: gated(tmp, ms(40))})
+    worker(tmp, 1)
+    gt("down", "--all")
+    (saved,) = saved_environments(tmp)
+    assert saved.stat().st_mode & 0o077 == 0
+    rig.script({1: f"test -e {saved} || {ms(40)}"})
+    assert rig.loop("resume", "--no-detach")["result"] == "exit_met"
+
+
 def test_a_process_that_keeps_dying_is_given_up(rig, tmp):
     detach(rig, {1: "kill -9 $(cut -d' ' -f1 $GT_LOOP_CHECKOUT/.git/gt/loops/fast/lock | head -1)"})
     (notice,) = until(lambda: notices(tmp), 120)
     assert "keeps ending at the step work" in notice["text"]
     assert rig.steps == ["worker:1"] * 6
+    assert not saved_environments(tmp)
     rig.script({1: ms(40)})
     assert follow(notice["command"]) == 0
     assert ended(rig)["result"] == "exit_met"
