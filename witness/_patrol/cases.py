@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from gastown._core.daemon.identity import Daemon
 from gastown._core.settings.schema import Settings
 from gastown._core.store.session import reading
-from gastown._core.store.tables.polecats import Polecat, WatchRecord
+from gastown._core.store.tables.polecats import Polecat
 from gastown._core.store.tables.rigs import Rig
 from gastown._core.system.clock import boot_id
 from gastown._core.tmux.pane import Pane
@@ -18,7 +18,7 @@ from gastown._core.town import Town
 from polecat._agents.registry import load_agent
 from polecat._lifecycle.nudges import waiting_since
 from witness._patrol.files import add_file_activity
-from witness._patrol.load import load_polecats, parse_watch_state
+from witness._patrol.load import Stored, load_polecats, parse_watch_state
 from witness._patrol.observe import observe, read_world
 from witness._rules.assess import assess
 from witness._rules.model import Assessment, Observation, Policy, WatchState
@@ -32,7 +32,7 @@ class Case:
     """One polecat, with what was stored about it, what is seen now, and the verdict."""
 
     polecat: Polecat
-    stored: WatchRecord
+    stored: Stored
     pane: Pane | None
     seen: Observation
     past: WatchState

@@ -1,5 +1,6 @@
 """Decides what counts as progress, and when it happened. No I/O."""
 
+from copy import copy
 from dataclasses import replace
 
 from polecat._agents.interface import Activity
@@ -19,7 +20,7 @@ STREAMING = "a reply coming in"
 
 def note_progress(seen: Observation, past: WatchState, policy: Policy, now: float) -> WatchState:
     """Return a copy of `past` that is brought up to date with what is seen now."""
-    record = replace(for_this_launch(seen, past, now))
+    record = copy(for_this_launch(seen, past, now))
     _note_activity(seen, record, now)
     _note_stream(seen, record, now)
     _note_steps(seen, record, now)

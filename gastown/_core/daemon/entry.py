@@ -29,6 +29,7 @@ def become(town: Town, daemon: Daemon) -> None:
 
     work = import_code(daemon).make_work(town, daemon)
     gc.freeze()
+    gc.set_threshold(10_000)  # Nearly all that a cycle makes is freed without the collector.
     gc.enable()
     # After each system call, a job waits this long for a thread that computes. The default is 5 ms.
     sys.setswitchinterval(0.0005)

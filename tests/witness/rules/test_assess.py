@@ -51,7 +51,7 @@ def test_assessing_leaves_the_past_as_it_was():
 
 
 def test_a_record_with_other_fields_than_ours_is_recalled():
-    stored = {"clock": 7.5, "wordings": [1, 2], "nudges": 1}
+    stored = '{"clock": 7.5, "wordings": [1, 2], "nudges": 1}'
     assert parse_watch_state(stored) == WatchState(7.5, nudges=1)
 
 

@@ -1,6 +1,5 @@
 """Random lives of one polecat, judged by what truly happened and not by the Witness's record."""
 
-import json
 import random
 from collections import Counter
 from dataclasses import dataclass, field, replace
@@ -149,7 +148,7 @@ class Life:
             verdict = assess(replace(seen, files_at=self.files_at), self.record, self.policy, now)
         # The Witness may be replaced between any two patrols.
         stored = dump_watch_state(after(verdict.action, verdict.record))
-        self.record = parse_watch_state(json.loads(stored))
+        self.record = parse_watch_state(stored)
         return verdict
 
     def _act(self, action):
