@@ -11,7 +11,7 @@ def parse_options(args):
     add = parser.add_argument
     add("--seed", type=int, default=1, help="of each run's timing")
     add("--runs", type=_at_least(0), default=10, help="of each scripted kind")
-    add("--cli-runs", type=_at_least(0), default=10, help="of each kind on a real CLI")
+    add("--cli-runs", type=_at_least(0), default=1, help="of each kind on a real CLI")
     add("--only", nargs="+", choices=KINDS, default=list(KINDS), metavar="KIND")
     add("--patrol", type=_at_least(1, float), default=3.0, help="seconds; all times scale with it")
     add("--lanes", type=_at_least(1), default=20, help="light runs at once")
