@@ -141,7 +141,15 @@ def test_a_new_call_or_one_that_lasts_much_longer_may_lead_out():
     assert not circle(calls.now)
 
 
-@pytest.mark.parametrize(("prompt", "goes_on"), [("[gt] Stuck?", True), ("Run it again.", False)])
+@pytest.mark.parametrize(
+    ("prompt", "goes_on"),
+    [
+        ("[gt] Stuck?", True),
+        ("Run it again.", False),
+        ("[gt] Mail from mayor, Re: shop/ash asks a question: No (`gt mail read msg-5`)", False),
+        ("[gt] Mail from shop/witness, News: It moved. (`gt mail read msg-5`)", True),
+    ],
+)
 def test_only_a_persons_prompt_excuses_a_repeat_or_answers_a_question(prompt, goes_on):
     calls = Calls()
     for _ in range(3):

@@ -88,7 +88,7 @@ class Digest:
                 self.prompts += 1
                 self.recent_prompts = [*self.recent_prompts[-_PROMPTS_KEPT:], fingerprint(text)]
                 self._begin(at)
-                if not text.lstrip().startswith("[gt] "):  # Then repeating may be what was asked.
+                if _is_from_person(text):  # Then repeating may be what was asked.
                     self.repeats.run, self.question = {}, ""
             case ev.Started():
                 self._begin(at)
@@ -158,6 +158,12 @@ class Digest:
             del self.recent_uses[next(iter(self.recent_uses))]
         self.context = used.tokens.total - used.tokens.output
         self.window = used.window or self.window
+
+
+def _is_from_person(prompt: str) -> bool:
+    """The person's mail comes in a message of the supervisor's."""
+    prompt = prompt.lstrip()
+    return not prompt.startswith("[gt] ") or prompt.startswith("[gt] Mail from mayor, ")
 
 
 def _ending(text: str) -> str:
