@@ -81,6 +81,22 @@ def test_a_failure_is_quoted_by_the_line_that_names_its_error(output, error):
     assert [calls.run("make", output, failed=True) for _ in range(3)][-1].error.startswith(error)
 
 
+@pytest.mark.parametrize(
+    ("output", "error"),
+    [
+        ("AssertionError: 22 != 11\n\nFAILED (failures=1)", "AssertionError: 22 != 11"),
+        ("FAILED a.py::test_b - assert 0\n1 failed", "FAILED a.py::test_b - assert 0"),
+        ("Ran 3 tests\n\nOK", ""),
+    ],
+)
+def test_a_failure_whose_exit_status_a_pipe_hides_is_still_a_failure(output, error):
+    calls = Calls()
+    for _ in range(3):
+        calls.run("git status", "clean")
+        circle = calls.run("make test 2>&1 | tee out.txt", output)
+    assert (circle.error, circle.failing) == (error, bool(error))
+
+
 def test_a_reply_that_repeats_one_sentence_has_no_new_end():
     babble = "It fails. " + "Now I will apply the patch.\n" * 9
     assert {end_of_reply(babble[:cut]) for cut in range(120, len(babble))} == {""}
@@ -121,6 +137,10 @@ def test_a_wide_circle_adds_no_steps_until_something_new_comes():
         ("for i in 1 2; do curl localhost:80; done", True),
         ("tail -3 build.log", True),
         ("make test 2>&1 | tail -5", False),
+        ("make test > out.txt 2>&1; tail -20 out.txt", False),
+        ("make test >/tmp/log 2>&1; echo $?; tail -n 20 /tmp/log", False),
+        ("make test > out.txt 2>&1 & sleep 9; tail out.txt", True),
+        ("date > out.txt; tail build.log", True),
         ("watchman-make", False),
         ("pytest -k sleep", False),
     ],

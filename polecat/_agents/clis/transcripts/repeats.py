@@ -11,6 +11,7 @@ from polecat._agents.clis.transcripts import events as ev
 from polecat._agents.clis.transcripts.results import (
     BACKGROUND_OUTPUT,
     essence,
+    reported_failure,
     telling_line,
     without_saved_names,
 )
@@ -36,6 +37,11 @@ _WAITING_COMMAND = re.compile(
     r"(?:^|[;&(\n]|\|\||\bdo)\s*(?:timeout \S+ )?"
     r"(?:sleep|wait|watch|tail|ps|pgrep|jobs|curl|squeue|gh (?:run|pr checks|pr view)|glab ci"
     r"|kubectl (?:get|wait|logs|rollout)|docker (?:compose )?(?:ps|logs|inspect))(?![\w.-])"
+)
+# Unless the command went to the background, its log is complete by the time that `tail` reads it.
+_TAIL_OF_OWN_LOG = re.compile(
+    r">\s*([^\s;&|>]{1,200})(?: 2>&1)? *(?:;|&&|\|\||\n)(?:\s*echo [^;\n]{0,80}[;\n])?"
+    r"\s*tail (?:-n )?-?\d* ?\1(?![\w.-])"
 )
 
 
@@ -99,7 +105,9 @@ class Repeats:
         if outcome in self.known:
             self.known.remove(outcome)
             times = self.run.get(str(outcome), [1])[0] + 1
-            said = one_line(telling_line(output), 160)
+            # After `| tee` or `| tail`, only a command's words show that it failed.
+            reported = reported_failure(output) if of_command else ""
+            said = one_line(telling_line(output) if kind == _FAILED else reported, 160)
             self.run[str(outcome)] = [times, kind, target, label, said]
         else:
             self.run = {}
@@ -116,20 +124,21 @@ class Repeats:
         order = (_PENDING, _WAITS) if polling else (_WORKED, _FAILED)
         times, kind, _, label, said = max(
             (entry for entry in self.run.values() if entry[1] in order),
-            key=lambda entry: (order.index(entry[1]), entry[0]),
+            key=lambda entry: (order.index(entry[1]), bool(entry[4]), entry[0]),
         )
         if polling:
             return Circle(f"it has polled `{label}` {times} times", self.stepped_at, polling=True)
         if kind == _FAILED:
             seen = f"`{label}` has failed in the same way {times} times"
             return Circle(seen, self.stepped_at, error=said, failing=True)
-        return Circle(f"`{label}` has had the same result {times} times", self.stepped_at)
+        seen = f"`{label}` has had the same result {times} times"
+        return Circle(seen, self.stepped_at, error=said, failing=bool(said))
 
 
 def _waits(call: ev.Called) -> bool:
     if call.name in _WAITING_TOOLS or BACKGROUND_OUTPUT.search(call.subject):
         return True
-    return bool(_WAITING_COMMAND.search(call.command))
+    return bool(_WAITING_COMMAND.search(_TAIL_OF_OWN_LOG.sub("", call.command)))
 
 
 def _hash(text: str) -> int:

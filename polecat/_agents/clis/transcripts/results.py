@@ -14,6 +14,7 @@ _VARIES = re.compile(
 # A failure is the same one whatever it counts: attempts, ports, seeds or process ids.
 _VARIES_IN_A_FAILURE = re.compile(rf"{_NUMBER}|\d+|{_TEMPORARY}")
 _NAMES_AN_ERROR = re.compile(r"(?im)^(?:E +)?[\w.]*(?:error|exception)(?:\[\w+\])?: .*")
+_NAMES_A_FAILED_TEST = re.compile(r"(?m)^(?:--- )?FAIL(?:ED)?\b.*")
 # The CLIs save a long result, or the output of a background command, under a new name each time.
 BACKGROUND_OUTPUT = re.compile(r"/tasks/\w+\.output")
 _SAVED = re.compile(rf"{BACKGROUND_OUTPUT.pattern}|/tool-(?:results|outputs)/[\w./-]+")
@@ -40,6 +41,13 @@ def telling_line(output: str) -> str:
     output = output[-_LONG_RESULT:]
     named: list[str] = _NAMES_AN_ERROR.findall(output)
     return named[-1] if named else last_lines(output, 1)
+
+
+def reported_failure(output: str) -> str:
+    """Return the last line that names an error, or else a failed test, or nothing."""
+    output = output[-_LONG_RESULT:]
+    named: list[str] = _NAMES_AN_ERROR.findall(output) or _NAMES_A_FAILED_TEST.findall(output)
+    return named[-1] if named else ""
 
 
 def _ends(output: str) -> str:
