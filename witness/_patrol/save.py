@@ -6,7 +6,13 @@ from dataclasses import replace
 from sqlmodel import bindparam, select, update
 
 from gastown._core.console.text import last_lines
-from gastown._core.ledger.alerts import AlertSpec, any_open, raise_alert, resolve_alerts
+from gastown._core.ledger.alerts import (
+    AlertSpec,
+    any_open,
+    raise_alert,
+    resolve_alerts,
+    restate_alert,
+)
 from gastown._core.ledger.events import record
 from gastown._core.store.prepared import Prepared
 from gastown._core.store.session import Db, writing
@@ -137,7 +143,7 @@ def _alert_key(case: Case) -> str | None:
     key = f"watch:{concern.kind}:{shared or case.polecat.id}"
     if concern.kind == "question":  # It may be answered and ask another between two patrols.
         return f"{key}:{zlib.crc32(concern.text.encode(errors='replace')):08x}"
-    return key
+    return f"{key}:{concern.occasion}" if concern.occasion else key
 
 
 def _note_change(db: Db, case: Case, key: str | None) -> None:
@@ -149,6 +155,8 @@ def _note_change(db: Db, case: Case, key: str | None) -> None:
             withdraw_nudges(db, polecat, STALL_TOPIC)
     if key != case.stored.concern and (alert := alert_of(case)):
         raise_alert(db, alert, polecat)
+    elif verdict.action == Action.STOP and (alert := alert_of(case)):
+        restate_alert(db, alert)  # A new budget has to cover what it has used since.
 
 
 def _alert_for(key: str, concern: AlertCause, polecat: Polecat) -> AlertSpec:

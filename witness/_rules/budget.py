@@ -50,4 +50,6 @@ def assess_stopped(seen: Observation, record: WatchState, policy: Policy) -> Ass
 
 def _waiting(seen: Observation, record: WatchState, policy: Policy) -> Assessment:
     reason = f"its task has used {seen.task_tokens} tokens of {policy.token_budget}"
-    return Assessment(State.WAITING, reason, record, concern=AlertCause("budget", reason))
+    # Whoever raises the budget by too little must hear that it is still spent.
+    concern = AlertCause("budget", reason, occasion=str(policy.token_budget))
+    return Assessment(State.WAITING, reason, record, concern=concern)

@@ -223,6 +223,8 @@ class AlertCause(NamedTuple):
     text: str
     shared: str = ""
     """Polecats with the same kind of cause and the same value here share one alert."""
+    occasion: str = ""
+    """When this changes, the Mayor is alerted again."""
 
 
 @dataclass

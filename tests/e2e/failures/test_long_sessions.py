@@ -99,6 +99,18 @@ def test_an_agent_past_its_budget_is_stopped_and_resumes_when_that_is_raised(tow
     assert town.polecat(slung["name"]).restarts == 0
 
 
+def test_the_budget_alert_keeps_up_with_the_tokens_and_the_budget(town, sling):
+    slung = sling("for n in itertools.count(): run(f'step {n}')", polecat__token_budget=500)
+    until(lambda: "is stopped" in town.polecats()[slung["name"]]["reason"])
+    (stop,) = town.events("stop")
+    (alert,) = town.alerts()
+    assert stop.reason.startswith(alert.text)
+
+    town.set(polecat__token_budget=501)
+    until(lambda: [mail for mail in town.mail() if "tokens of 501" in mail["body"]])
+    until(lambda: len(gt("status", "--json").json["needs_you"]) == 1)
+
+
 def test_a_request_that_hangs_is_cured_by_a_restart_with_its_conversation(town, sling):
     code = "run('ls')\nwhile flag == '--resume': run(f'step {next(ids)}')"
     slung = sling(code, witness__stall_threshold="6s", witness__nudge_timeout="2s")

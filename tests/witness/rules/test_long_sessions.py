@@ -4,7 +4,7 @@ import pytest
 
 from polecat._agents.interface import Activity, Busy, Circle, Tokens
 from tests.witness.rules.watched import EPOCH, MINUTE, Watched, doing, ladder
-from witness._rules.model import Action, State
+from witness._rules.model import Action, AlertCause, State
 
 FAILING = "`make test` has failed in the same way 12 times"
 
@@ -134,7 +134,7 @@ def test_a_question_goes_to_the_person_after_the_reminders_and_then_waits(seen, 
     verdicts = polecat.until(600, lambda _: seen(len(polecat.actions)))
     assert polecat.actions == [(minute, Action.REMIND) for minute in reminded_at]
     later = {(v.state, v.concern) for minute, v in verdicts.items() if minute >= 20}
-    assert later == {(State.WAITING, ("question", "Which?", ""))}
+    assert later == {(State.WAITING, AlertCause("question", "Which?"))}
 
 
 @pytest.mark.parametrize("seen", [lambda m, **more: doing(Activity.THINKING, **more), circling])
