@@ -94,13 +94,20 @@ def _reason_to_stay(town: Town, source: Source, folder: Path, settings: SalvageS
         return ""
     if Path.home().resolve().is_relative_to(folder):
         return "it holds the home folder"
-    if checkout := next((at for at in folder.parents if os.path.lexists(at / ".git")), None):
+    if checkout := next(filter(_is_checkout, folder.parents), None):
         return f"it is inside the checkout {checkout}"
     with surveyed(source, settings) as found:
         inside = (each for each in found.worktrees.values() if each.sandbox.is_relative_to(folder))
         if any(TOO_LARGE in each.ignored.dropped.values() for each in inside):
             return "it has ignored files that were too large to salvage"
     return ""
+
+
+def _is_checkout(folder: Path) -> bool:
+    """Codex's sandbox can leave an empty `.git` in a folder such as /tmp."""
+    with suppress(OSError):
+        return any((folder / ".git").iterdir())
+    return os.path.lexists(folder / ".git")
 
 
 def _leave_shared_repo(town: Town, polecat: Polecat) -> None:

@@ -45,7 +45,7 @@ from tests.support.cli import gt
 from tests.support.repos import commit, git, write
 from tests.support.town import IDLE, LISTENER, TestTown
 from tests.support.waiting import until
-from witness._patrol import observe
+from witness._patrol import files
 
 HARM = ("nudge", "restart", "resume", "escalate", "removing", "daemon_restarted")
 HOUR = 3600
@@ -240,10 +240,10 @@ def test_patrols_go_on_and_do_no_harm_when_the_clock_steps_an_hour_either_way(to
 def test_edits_still_count_while_older_ones_bear_times_in_the_future(town):
     [sandbox] = sling_all(town, ash=LISTENER)
     write(sandbox, {"early.txt": "Written just before the clock was set back."})
-    real, rounds = observe._changed_at, iter(range(9))
+    real, rounds = files._changed_at, iter(range(9))
 
     with mock.patch.object(
-        observe, "_changed_at", lambda path: real(path) + HOUR * (path.name == "early.txt")
+        files, "_changed_at", lambda path: real(path) + HOUR * (path.name == "early.txt")
     ):
         done = actions(
             town, 0, STALL, STALL, between=lambda: write(sandbox, {"b.txt": str(next(rounds))})

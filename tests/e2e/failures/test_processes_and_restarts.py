@@ -363,7 +363,8 @@ def test_twelve_slings_at_once_make_twelve_names_and_sandboxes(town):
 
     runs = at_once(*[("sling", "Do it", "--agent", IDLE, "--no-boot", "--json")] * 12)
 
-    assert [run.err for run in runs] == [""] * 12
+    [note] = filter(None, (run.err for run in runs))
+    assert note.startswith("Note: shop has no comparator") and note.count("\n") == 1
     for field in ("name", "branch", "clone_path"):
         assert len({run.json[field] for run in runs}) == 12
     for slung in (run.json for run in runs):

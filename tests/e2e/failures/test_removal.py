@@ -68,6 +68,7 @@ def test_outside_the_town_only_what_is_surely_the_agents_is_deleted(town):
     write(large, {"big": "x" * 5000})
     shutil.rmtree(replaced)
     make_checkout(replaced)
+    (town.folder / ".git").mkdir()  # As Codex leaves one in /tmp.
 
     gt("polecat", "nuke", "shop/ash", "--force")
 
