@@ -141,7 +141,6 @@ def sling_text(
     target = checked_target(town, rig, options, settings, default_target(town, rig, options.after))
     slung_from = remember_checkout(town, rig, checkout)
     warnings = check_checkout(town, rig, settings, slung_from, target.branch)
-    warnings += comparator_warnings(town, rig.name, agent, settings)
     base = choose_base(town, rig, checkout, options.base, options.include_dirty)
     if base:
         check_base_fits(town, rig, base, target.branch)
@@ -156,6 +155,7 @@ def sling_text(
         with reading(town) as db:
             if not db.get(Task, task.id):
                 remove_tree(task_file(town, task.id).parent)
+    warnings += comparator_warnings(town, rig.name, agent, settings, task)
     warnings += [*(spawned.warnings if spawned else []), *target.warnings]
     warnings += after_warnings(town, task)
     if checkout and options.target is None:
