@@ -168,6 +168,8 @@ def _note_work(seen: Observation, record: WatchState, policy: Policy, now: float
     if seen.files_at is not None:
         if seen.files_at and seen.files_at != record.files_at:
             at = min(now, seen.files_at - record.skew)
+            if seen.files_at < record.files_at and (seen.contents,) != record.contents[-1:]:
+                at = now  # A change was undone, and no changed file is left to say when.
             is_work = _are_contents_new(seen, record) and at > record.work_at
             record.new_contents_at = at if is_work else None
         record.files_at, record.skew = seen.files_at, skew

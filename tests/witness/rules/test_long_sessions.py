@@ -57,6 +57,16 @@ def test_a_plain_agent_may_go_back_once_but_not_again_and_again():
     assert verdicts[30].finding == "its files have gone back to earlier contents 4 times"
 
 
+def test_undoing_all_edits_is_work_though_no_file_is_left_to_show_it():
+    def seen(m):
+        edited = {"files_at": at(10), "contents": "edited"}
+        return edited if 10 <= m < 20 else {"files_at": at(0), "contents": "clean"}
+
+    polecat = Watched()
+    polecat.until(600, seen)
+    assert polecat.actions == ladder(35)
+
+
 def test_files_are_read_at_every_patrol_only_while_they_are_in_doubt():
     polecat = Watched()
     assert not polecat.look(1, files_at=None, **doing(Activity.TOOL, steps=1)).needs_files
