@@ -37,6 +37,14 @@ class Request:
         return json.dumps(self.body, ensure_ascii=False)
 
 
+def _usual_aside(request):
+    """After 30 turns Gemini asks whether it is in a loop, and waits until it gets JSON."""
+    if "unproductive_state_confidence" in request.text:
+        verdict = {"unproductive_state_analysis": "No.", "unproductive_state_confidence": 0}
+        return Say(json.dumps(verdict))
+    return Say("A title")
+
+
 class Model:
     """Requests that offer a shell take the steps given to `script`, then `otherwise`.
 
@@ -48,7 +56,7 @@ class Model:
         self.requests = []
         self.asides = []
         self.otherwise = Say("Nothing more to do.")
-        self.aside = Say("A title")
+        self.aside = _usual_aside
         self._steps = deque()
         self._released = threading.Event()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
