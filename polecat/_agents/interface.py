@@ -31,6 +31,8 @@ class Start:
     env: Mapping[str, str]
     resume: bool
     """Carry on the last conversation, if there is one."""
+    inherits: bool = False
+    """That conversation is an earlier polecat's, so this one has no step in it yet."""
 
 
 @dataclass(frozen=True)
@@ -136,6 +138,8 @@ class Reading:
     """How often the person has emptied its conversation since this launch."""
     hears_mid_turn: bool = True
     """False if a message that is sent during a turn waits until that turn ends."""
+    untried_conversation: bool = False
+    """It resumed an earlier polecat's conversation, and the model has not replied since."""
 
 
 class Delivery(StrEnum):

@@ -23,6 +23,7 @@ from gastown._core.system.files import private_dir, take_lock
 from gastown._core.town import Town
 from polecat._state.names import free_name
 from polecat._state.polecats import lock_of
+from polecat._state.rework import author_of_rework, names_kept_for_rework
 from polecat._state.tasks import set_status
 
 # Built once, since each patrol and each spawn asks. A sandbox whose removal is stuck runs nothing,
@@ -122,5 +123,10 @@ def _name_for(db: Db, task: Task) -> str:
     if task.wanted_name and not is_taken(task.wanted_name):
         return task.wanted_name
     promised = wanted_names(db, task.rig)
+    # The same name gives the same path, which the agent needs to resume its conversation.
+    author = author_of_rework(db, task)
+    if author and author.name not in promised and not is_taken(author.name):
+        return author.name
+    promised |= names_kept_for_rework(db, task.rig)
     spawns_so_far = db.raw.execute("SELECT max(rowid) FROM polecat").fetchone()[0] or 0
     return free_name(lambda name: name in promised or is_taken(name), spawns_so_far)

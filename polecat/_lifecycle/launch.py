@@ -45,6 +45,8 @@ class Launch(StrEnum):
     """After tmux ended, which is not the agent's fault."""
     HANDOFF = "handoff"
     """A fresh conversation."""
+    REWORK = "rework"
+    """A first launch, which resumes the conversation of the polecat whose work was sent back."""
 
 
 def plan_launch(db: Db, polecat: Polecat, kind: Launch, note: str = "") -> None:
@@ -168,8 +170,10 @@ def _write_launcher(town: Town, polecat: Polecat, settings: Settings) -> Path:
     write_atomically(prompt_file, instructions(town, polecat, task), durable=False)
     env = polecat_environment(town, polecat)
     prompt = instructions(town, polecat, task, short=True)
-    resume = polecat.pending in (Launch.RESTART, Launch.RESUME)
-    how = load_agent(polecat.agent, settings).launch(Start(place, prompt, prompt_file, env, resume))
+    inherits = polecat.pending == Launch.REWORK
+    resume = inherits or polecat.pending in (Launch.RESTART, Launch.RESUME)
+    start = Start(place, prompt, prompt_file, env, resume, inherits)
+    how = load_agent(polecat.agent, settings).launch(start)
     script = (
         _load_environment(environment_file(town, task.id), env | dict(how.env))
         + script_marking({SPAWN_MARKER: polecat.id}, town.spawn_dir(polecat.id))

@@ -23,6 +23,7 @@ from polecat._state.polecats import pane_of, process_of, workplace_of
 from polecat._state.questions import clear_question
 
 LONGEST_NUDGE = 100_000
+CONFLICT_TOPIC = "conflict"
 
 
 class Status(StrEnum):

@@ -24,6 +24,7 @@ from gastown._core.tmux.client import capture_history, capture_screens, look_int
 from gastown._core.town import Town
 from polecat._checkout.worktree import Likeness, likeness_for, make_worktree
 from polecat._lifecycle.claim import Claim, claim, startable_tasks
+from polecat._lifecycle.conversation import NEW_SANDBOX, take_over_conversation
 from polecat._lifecycle.launch import (
     Launch,
     first_screen_file,
@@ -115,17 +116,20 @@ def _spawn(town: Town, rig: Rig, claimed: Claim, settings: Settings) -> Spawned:
         restored = restore_into(store, task.salvage_id, repo, sandbox)
     settings = with_own_commands(settings, sandbox_repointer(town, polecat))
     warnings += _prepare(town, rig, claimed, settings, env, like)
+    resumes = take_over_conversation(town, rig, polecat, task, settings, env)
+    kind, notes = (Launch.REWORK, [NEW_SANDBOX]) if resumes else (Launch.START, [])
     with writing(town) as db:
         polecat = db.need(Polecat, polecat.id)
         if polecat.phase != Phase.SPAWNING:
             raise Conflict(f"{polecat.address} was removed while it was being made")
         polecat.base = base
-        plan_launch(db, polecat, Launch.START, "\n".join(restored))
+        plan_launch(db, polecat, kind, "\n".join([*notes, *restored]))
         reason = f"its sandbox starts from {start[:9]}"
         set_phase(db, polecat, Phase.RUNNING, reason, warnings=warnings)
     try:
         polecat = launch(town, polecat, settings, untried=True)
-        _confirm_start(town, polecat)
+        if not resumes:  # If a CLI refuses the conversation, the Witness starts it afresh.
+            _confirm_start(town, polecat)
     except NoAnswer as error:  # tmux failed, not the task, so the Witness retries the launch.
         warnings.append(f"Warning: {error.message}. The Witness will see to {polecat.address}.")
     with writing(town) as db:

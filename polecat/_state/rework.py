@@ -1,14 +1,25 @@
 """Sends a merge request back, so that a new polecat continues from its commit."""
 
+from sqlmodel import bindparam, col, select
+
 from gastown._core.console.text import storable
 from gastown._core.ledger.alerts import AlertSpec, raise_alert
+from gastown._core.store.prepared import Prepared
 from gastown._core.store.session import Db
-from gastown._core.store.tables.polecats import TaskStatus
+from gastown._core.store.tables.polecats import Polecat, Task, TaskStatus
 from gastown._core.store.tables.queue import MergeRequest, RequestStatus
 from polecat._state.requests import alert_prefix, move_request, task_of
 from polecat._state.tasks import try_again
 
 _NOTE_CHARACTERS_KEPT = 12_000
+_AUTHORS = Prepared(
+    select(Polecat.name).where(
+        col(Task.status).in_((TaskStatus.SUBMITTED, TaskStatus.QUEUED)),
+        Task.rig == bindparam("rig"),
+        Polecat.task_id == Task.id,
+        Polecat.exit == "COMPLETED",
+    )
+)
 
 
 def send_back(
@@ -37,3 +48,21 @@ def send_back(
         task.start_commit, task.salvage_id = request.commit, None
         task.no_merge |= request.no_merge
         try_again(db, task, f"{request.id} was sent back: {reason}", max_attempts)
+
+
+def author_of_rework(db: Db, task: Task) -> Polecat | None:
+    """Return the polecat that finished the work which the task now starts from.
+
+    Return None unless it had the agent that the task has now, and that agent kept a transcript.
+    """
+    if not task.start_commit:
+        return None
+    launched = select(Polecat).where(Polecat.task_id == task.id, Polecat.launches > 0)
+    last = db.exec(launched.order_by(col(Polecat.created_at).desc())).first()
+    is_author = last and last.exit == "COMPLETED" and last.agent == task.agent and last.tokens
+    return last if is_author else None
+
+
+def names_kept_for_rework(db: Db, rig: str) -> set[str]:
+    """Return the names of polecats whose work may yet come back, or has."""
+    return _AUTHORS.values(db, rig=rig)

@@ -91,6 +91,7 @@ def observe(
         # An agent whose token budget is spent is not started again.
         last_reading = agent.read(workplace_of(town, rig, polecat), None, "")
         seen.task_tokens = _tokens(polecat, last_reading, past)
+        seen.untried_conversation = last_reading.untried_conversation
         seen.lingers = bool(polecat.pending and (last := process_of(polecat)) and last.is_alive())
     if not (pane and world.sweep):
         seen.lost_server = polecat.tmux_server if polecat.tmux_server != world.server else ""
@@ -111,6 +112,7 @@ def observe(
         seen.commit_at = _branch_moved_at(place.repo, polecat.branch)
     seen.reading = agent.read(place, pane, text)
     seen.task_tokens = _tokens(polecat, seen.reading, past)
+    seen.untried_conversation = seen.reading.untried_conversation
     return seen
 
 

@@ -19,6 +19,7 @@ from witness._rules.model import (
     WatchState,
 )
 from witness._rules.progress import for_this_launch, fresh_start, when
+from witness._rules.resumption import assess_resumption
 
 _MOST_RESUMES_WITHOUT_WORK = 5
 """Without a limit, an agent that kills tmux each time would be resumed for ever."""
@@ -30,6 +31,8 @@ def assess(seen: Observation, past: WatchState, policy: Policy, now: float) -> A
     if seen.frozen:
         return Assessment(State.WAITING, "frozen by `gt estop`", past)
     undisturbed = not (seen.held or seen.failed_probe or seen.pending)
+    if undisturbed and (afresh := assess_resumption(seen, past, policy, now)):
+        return afresh
     if seen.phase == Phase.RUNNING and seen.alive and undisturbed:
         return with_look_at_budget(seen, assess_alive(seen, past, policy, now), policy)
     record = replace(past, clock=now)

@@ -121,6 +121,8 @@ class Observation:
     """The tmux server that it ran in, if that is gone."""
     lingers: bool = False
     """A launch is planned, and the agent of the one before is still running."""
+    untried_conversation: bool = False
+    """It resumed an earlier polecat's conversation, and the model has not replied since."""
 
     screen: Screen = _BLANK
     first_screen: str | None = None

@@ -60,6 +60,7 @@ class ActivityReader:
             question=digest.question,
             clears=self.clears + self._shows_cleared(),
             hears_mid_turn=self.cli.hears_mid_turn,
+            untried_conversation=self.transcripts.is_untried(self.record),
         )
 
     def _shows_cleared(self) -> bool:

@@ -36,7 +36,8 @@ class CliAgent:
         found = transcripts(self.cli, state_dir, record)
         current = found.current(record)
         # A conversation that got no reply may not have been saved.
-        resume = start.resume and os.path.exists(current) and found.digest(record).steps > 0
+        has_reply = found.digest(record).steps > 0 and not found.is_untried(record)
+        resume = start.resume and os.path.exists(current) and (has_reply or start.inherits)
         # The CLIs file conversations by folder, so one cannot follow a town that was moved.
         resume = resume and record.sandbox == str(start.place.sandbox)
         session = self.cli.session_of(Path(current)) if resume else str(uuid.uuid4())
@@ -59,6 +60,7 @@ class CliAgent:
             offsets={name: digest.offset for name, digest in found.digests.items()},
             program=shutil.which(self.setup.options.program, path=path) or "",
             path=path,
+            inherited=resume and start.inherits,
         ).save(state_dir)
         start = replace(start, prompt="\n\n".join([start.prompt, *unread]))
         launch = self.cli.launch(start, self.setup, session, resume)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from polecat._agents.clis import state_files
 from polecat._agents.clis.transcripts.cache import Cache
 from polecat._agents.clis.transcripts.digest import Digest, catch_up
+from polecat._agents.clis.transcripts.inherited import load_inherited
 from polecat._agents.interface import Tokens
 
 if TYPE_CHECKING:
@@ -34,6 +35,8 @@ class LaunchRecord:
     program: str = ""
     path: str = ""
     """The PATH that the program runs with."""
+    inherited: bool = False
+    """This launch resumed the conversation of an earlier polecat."""
 
     def save(self, state_dir: Path) -> None:
         state_files.save(state_dir, "launch.json", asdict(self), durable=True)
@@ -71,6 +74,13 @@ class Transcripts:
     def digest(self, record: LaunchRecord) -> Digest:
         return self.digests.get(self.current(record)) or Digest()
 
+    def is_untried(self, record: LaunchRecord) -> bool:
+        """Whether the conversation is inherited, and the model has not replied in it since."""
+        if not record.inherited or self.clears(record):
+            return False
+        digest = self.digest(record)
+        return not (digest.tool_calls or digest.last_message)
+
     def add(self, paths: Iterable[Path], *, side: bool = False) -> None:
         for path in paths:
             self.digests.setdefault(str(path), Digest(side=side))
@@ -93,7 +103,7 @@ def refresh(state_dir: Path, cli: "Cli", record: LaunchRecord, reported: str = "
         digests = {path: Digest.from_json(digest) for path, digest in stored}
         found = Transcripts(digests, cache.content["searched_at"])
     except (KeyError, TypeError, AttributeError):
-        found = Transcripts()
+        found = Transcripts(load_inherited(state_dir))
     before = found.extent
     cli.discover(record, found)
     if reported and reported not in found.digests and Path(reported).exists():
