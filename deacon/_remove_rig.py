@@ -15,6 +15,7 @@ from gastown._core.errors import Conflict, Forbidden
 from gastown._core.ledger.alerts import open_alerts, resolve_alert
 from gastown._core.ledger.events import record
 from gastown._core.store.session import Db, reading, writing
+from gastown._core.store.tables.collisions import Collision
 from gastown._core.store.tables.polecats import ENDED, Salvage, Task, TaskStatus
 from gastown._core.store.tables.queue import MergeRequest, QueueProgress, RequestStatus
 from gastown._core.store.tables.rigs import DaemonRecord, DesiredState, Rig
@@ -157,6 +158,7 @@ def _forget(db: Db, rig: str, exported: Path | None) -> None:
     addresses = [daemon.address for daemon in daemons_of(rig)]
     db.exec(delete(DaemonRecord).where(col(DaemonRecord.address).in_(addresses)))
     db.exec(delete(Salvage).where(col(Salvage.rig) == rig))
+    db.exec(delete(Collision).where(col(Collision.rig) == rig))
     db.exec(delete(QueueProgress).where(col(QueueProgress.rig) == rig))
     db.delete(db.need(Rig, rig))
     kept = f"its work was exported to {exported}" if exported else "it held no work"

@@ -12,6 +12,7 @@ from sqlmodel import col, func, select
 
 from deacon._moved.troubles import Trouble, install_trouble, place_trouble
 from deacon._overview.attention import AttentionItem, find_needs, most_urgent_first
+from deacon._overview.collisions import collisions_of
 from deacon._overview.leftovers import leftover_needs
 from deacon._overview.loops import loop_brief, loop_needs
 from deacon._overview.obstacles import find_obstacles
@@ -34,6 +35,7 @@ from gastown._core.tmux.client import server_process
 from gastown._core.town import Town
 from gastown._operations.records import daemon_info
 from gastown.api._areas.status import (
+    CollisionInfo,
     Overview,
     RefineryStatus,
     RigMode,
@@ -69,6 +71,7 @@ class RigSnapshot:
     loops: Sequence[Card]
     ended: Mapping[str, int]
     """How many tasks ended with each status in the last day."""
+    collisions: Sequence[CollisionInfo]
 
     @property
     def state(self) -> str:
@@ -201,6 +204,7 @@ def _rig_status(town: Town, found: RigSnapshot) -> RigStatus:
         swarms=[swarm.as_json() for swarm in found.swarms],
         loops=[loop_brief(town, card) for card in found.loops],
         ended_in_last_day=dict(found.ended),
+        collisions=list(found.collisions),
     )
 
 
@@ -232,6 +236,7 @@ def _read_rig(
         swarms=[tally(db, swarm) for swarm in db.exec(swarms.order_by("created_at")).all()],
         loops=[card for card in loops if card.rig == rig.name],
         ended=Counter(dict(db.exec(ended.group_by(Task.status)).all())),
+        collisions=collisions_of(db, rig.name, cases),
     )
 
 

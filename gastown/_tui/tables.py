@@ -17,7 +17,7 @@ from gastown._views.formatting import (
 )
 from gastown._views.loops import brief_text, loop_style, waiting_text
 from gastown._views.polecats import address_of
-from gastown._views.status import task_text
+from gastown._views.status import conflicts_of, task_text
 from gastown._views.swarms import outcome_counts
 from gastown.api._areas.dashboard import Vitals
 from gastown.api._areas.status import AttentionInfo, LoopBrief
@@ -88,6 +88,9 @@ def _polecat_cells(frame: Frame, polecat: PolecatInfo) -> Line:
     state, vitals = polecat["state"], frame.board["vitals"][polecat["spawn_id"]]
     cpu = frame.cpu.get(polecat["spawn_id"]) if vitals["alive"] else None
     is_frozen = frame.overview["modes"][polecat["rig"]]["frozen"]
+    rig = next(rig for rig in frame.rigs if rig["name"] == polecat["rig"])
+    rivals = ", ".join(conflicts_of(rig, polecat["name"]))
+    task = task_text(frame.overview, polecat["issue"])
     return [
         (address_of(polecat) if len(frame.rigs) > 1 else polecat["name"], "bold"),
         ("frozen" if is_frozen else state, STATE_STYLES[state]),
@@ -96,7 +99,7 @@ def _polecat_cells(frame: Frame, polecat: PolecatInfo) -> Line:
         ("-" if cpu is None else f"{cpu:.0%}", ""),
         (_megabytes(vitals["memory_bytes"]), ""),
         (short_number(vitals["task_tokens"]) if vitals["task_tokens"] else "-", ""),
-        (task_text(frame.overview, polecat["issue"]), ""),
+        (f"(conflicts: {rivals}) {task}", "yellow") if rivals else (task, ""),
     ]
 
 

@@ -31,6 +31,7 @@ def status_lines(overview: Overview, width: int, *, everything: bool = False) ->
         lines += [[], *_heading(overview, rig, width)]
         lines += polecat_lines(overview, rig, width, _ALL if everything else _MOST_POLECATS)
         most = _ALL if everything else _MOST_OTHERS
+        lines += _collision_lines(rig, width, most)
         lines += _loop_lines(rig, width, most)
         lines += _queued_lines(overview, rig, width, most)
         lines += queue_lines(overview, rig, width, most)
@@ -114,6 +115,24 @@ def polecat_lines(overview: Overview, rig: RigStatus, width: int, most: int) -> 
             reason = fit(polecat["reason"], width - 6 - len(upcoming))
             yield [(f"      {reason}{upcoming}", "dim")]
     yield from _more_line(polecats, most, f"gt polecat list {rig['name']}")
+
+
+def _collision_lines(rig: RigStatus, width: int, most: int) -> Iterator[Line]:
+    for collision in rig["collisions"][:most]:
+        first, *others = collision["polecats"]
+        who = f"  {first} conflicts with {others[0] if others else collision['target']}"
+        files = fit(f"in {', '.join(collision['files'])}", max(10, width - len(who) - 1))
+        yield [(who, "yellow"), (f" {files}", "")]
+    yield from _more_line(rig["collisions"], most, "gt status --all")
+
+
+def conflicts_of(rig: RigStatus, polecat: str) -> list[str]:
+    """Name the target and the other polecats that a polecat's commits conflict with."""
+    return [
+        next((name for name in collision["polecats"] if name != polecat), collision["target"])
+        for collision in rig["collisions"]
+        if polecat in collision["polecats"]
+    ]
 
 
 def _queued_lines(overview: Overview, rig: RigStatus, width: int, most: int) -> Iterator[Line]:

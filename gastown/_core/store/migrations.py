@@ -22,6 +22,7 @@ from sqlmodel import SQLModel
 from gastown._core.store import connection as database
 from gastown._core.store.high_water import high_water_file
 from gastown._core.store.tables import (
+    collisions,  # noqa: F401  (defines the tables)
     ledger,  # noqa: F401  (defines the tables)
     polecats,  # noqa: F401  (defines the tables)
     queue,  # noqa: F401  (defines the tables)
@@ -46,6 +47,7 @@ def _to_format_2(db: sqlite3.Connection) -> None:
     _add_provenance(db)
     db.execute("ALTER TABLE task ADD COLUMN last_message VARCHAR DEFAULT '' NOT NULL")
     _add_spending(db)
+    _add_collisions(db)
     for column in ("outage_since", "retry_at"):
         db.execute(f"ALTER TABLE merge_request ADD COLUMN {column} FLOAT")
     db.execute("ALTER TABLE merge_request ADD COLUMN goal JSON")
@@ -168,6 +170,14 @@ def _add_spending(db: sqlite3.Connection) -> None:
     db.execute(
         "CREATE TABLE spending (rig VARCHAR NOT NULL, spender VARCHAR NOT NULL,"
         " subject VARCHAR NOT NULL, tokens JSON NOT NULL, PRIMARY KEY (rig, spender, subject))"
+    )
+
+
+def _add_collisions(db: sqlite3.Connection) -> None:
+    db.execute(
+        "CREATE TABLE collision (id INTEGER NOT NULL, rig VARCHAR NOT NULL,"
+        " spawn_id VARCHAR NOT NULL, other_spawn_id VARCHAR, target VARCHAR NOT NULL,"
+        " files JSON NOT NULL, PRIMARY KEY (id))"
     )
 
 

@@ -50,6 +50,15 @@ class LoopBrief(TypedDict):
     waits_until: str | None
 
 
+class CollisionInfo(TypedDict):
+    """Commits of running polecats that do not merge, as the Witness last found them."""
+
+    polecats: list[str]
+    """Two that conflict with each other, or one that conflicts with the target."""
+    target: str
+    files: list[str]
+
+
 class RigStatus(TypedDict):
     name: str
     state: str
@@ -62,6 +71,7 @@ class RigStatus(TypedDict):
     swarms: list[SwarmInfo]
     loops: list[LoopBrief]
     ended_in_last_day: dict[str, int]
+    collisions: list[CollisionInfo]
 
 
 class TownStatus(TypedDict):
