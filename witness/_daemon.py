@@ -23,6 +23,7 @@ from polecat._salvage.records import expire_salvage
 from polecat._sandbox.disk import has_room_on_disk
 from polecat._sandbox.task_files import clear_ended_tasks
 from polecat._state.polecats import process_of
+from witness._collisions.pace import CollisionWatch
 from witness._mail.merges import after_patrol
 from witness._patrol.cases import Case
 from witness._patrol.patrol import Patrol
@@ -45,13 +46,20 @@ class _Witness:
     def __init__(self, town: Town, rig: str) -> None:
         self._town, self._rig = town, rig
         self._survey = PaneReader(town)
+        self._collisions = CollisionWatch(town, rig)
         self._settings: Settings | None = None
         """To spawn with. None while nothing may be spawned."""
 
     def cycle(self, turn: CycleContext) -> CycleResult:
         self._settings = None if turn.settings.witness.observe_only else turn.settings
         agents: list[ProcessId | None] = []
-        patrol = Patrol(self._town, self._rig, turn.settings, lambda c: agents.append(_agent(c)))
+        tips: dict[str, str] = {}
+
+        def note(case: Case) -> None:
+            agents.append(_agent(case))
+            tips[case.polecat.id] = case.seen.commit
+
+        patrol = Patrol(self._town, self._rig, turn.settings, note)
         self._see_to_finished(patrol, turn)
         busy = turn.workers.running()
         due = [patrol.run(turn.watch.seen_since, turn.workers.start, busy, survey=self._survey)]
@@ -60,6 +68,7 @@ class _Witness:
             due.append(after_patrol(self._town, self._rig, turn))
             if turn.scheduled:
                 turn.workers.start("tidy", partial(self._tidy, turn.settings))
+        due.append(self._collisions.start_if_due(turn, tips.copy()))  # Jobs may add to it.
         deacon_process = DEACON.process(self._town)
         if not deacon_process and _DEACON_IS_WANTED(self._town):
             turn.workers.start("deacon", lambda: revive(self._town, DEACON, "it had died"))

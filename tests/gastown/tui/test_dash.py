@@ -17,6 +17,7 @@ from tests.deacon.overview.scenes import NASTY, ask_for_help, crowd, held_reques
 from tests.support.cli import INSTALLED, gt
 from tests.support.town import LISTENER
 from tests.support.waiting import until
+from tests.witness.collisions.scene import Scene
 
 pytestmark = pytest.mark.slow
 
@@ -99,6 +100,19 @@ def test_a_key_never_reaches_a_later_polecat_of_the_same_name(town):
         await person.sees("The second task")
         assert "shop/ash has been removed" in str([n.message for n in person.app._notifications])
         assert town.polecat("ash").phase == "running"
+
+    drive(town, steps)
+
+
+def test_polecats_that_collide_are_marked(town):
+    scene = Scene(town)
+    for name in ("ash", "elm"):
+        scene.polecat(name, {"README.md": name})
+    scene.cycle()
+
+    async def steps(person):
+        await person.sees("(conflicts: elm) Do")
+        await person.sees("(conflicts: ash) Do")
 
     drive(town, steps)
 
