@@ -23,6 +23,8 @@ from polecat._salvage.records import expire_salvage
 from polecat._sandbox.disk import has_room_on_disk
 from polecat._sandbox.task_files import clear_ended_tasks
 from polecat._state.polecats import process_of
+from polecat._warm.entries import cache_of, trim
+from polecat._warm.spares import lacks_spare, make_spares
 from witness._collisions.pace import CollisionWatch
 from witness._mail.merges import after_patrol
 from witness._patrol.cases import Case
@@ -45,8 +47,8 @@ _DEACON_IS_WANTED = Exists(
 class _Witness:
     def __init__(self, town: Town, rig: str) -> None:
         self._town, self._rig = town, rig
-        self._survey = PaneReader(town)
         self._collisions = CollisionWatch(town, rig)
+        self._survey, self._cache = PaneReader(town), cache_of(town, rig)
         self._settings: Settings | None = None
         """To spawn with. None while nothing may be spawned."""
 
@@ -66,6 +68,8 @@ class _Witness:
         if not turn.settings.witness.observe_only:
             due.append(self._start_tasks(turn))
             due.append(after_patrol(self._town, self._rig, turn))
+            if lacks_spare(self._cache):
+                turn.workers.start("spares", partial(self._make_spares, turn.settings))
             if turn.scheduled:
                 turn.workers.start("tidy", partial(self._tidy, turn.settings))
         due.append(self._collisions.start_if_due(turn, tips.copy()))  # Jobs may add to it.
@@ -106,7 +110,12 @@ class _Witness:
     def close(self) -> None:
         self._settings = None
 
+    def _make_spares(self, settings: Settings) -> None:
+        if not self._town.is_frozen(self._rig):
+            make_spares(self._cache, settings.polecat.min_free_disk)
+
     def _tidy(self, settings: Settings) -> None:
+        trim(self._cache)
         clear_ended_tasks(self._town)
         expire_salvage(self._town, self._rig, settings.salvage.retention)
 

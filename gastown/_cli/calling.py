@@ -18,6 +18,9 @@ class Terminal(Listener):
     def warn(self, text: str) -> None:
         warn(text)
 
+    def show_output(self, line: str) -> None:
+        warn(line)
+
 
 def call(request: Operation[Result], *, as_json: bool = False) -> Result:
     """Run an operation and return its result.

@@ -53,6 +53,9 @@ class Listener:
     def item(self, record: Any) -> None:
         """Report one part of the result early. The operation's declaration gives its type."""
 
+    def show_output(self, line: str) -> None:
+        """Show a line of a slow command that the operation waits for, such as a set-up."""
+
     def show_progress(self, text: str) -> None:
         """Show what is going on now, in place of the last such line. Empty text clears it."""
 

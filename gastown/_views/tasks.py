@@ -33,7 +33,7 @@ def task_page(task: TaskDetails) -> str:
     return f"{fields(facts)}\n\n{task['text']}"
 
 
-def sling_outcome(result: SlingResult) -> str:
+def sling_outcome(result: SlingResult, *, no_wait: bool = False) -> str:
     slung = result["slung"]
     if name := slung["name"]:
         lines = [
@@ -42,7 +42,8 @@ def sling_outcome(result: SlingResult) -> str:
             f"Look in with `gt peek {name}` or `gt status`.",
         ]
     else:
-        wait = f"{result['after']} has merged" if result["after"] else "there is room"
+        room = "its sandbox is ready" if no_wait else "there is room"
+        wait = f"{result['after']} has merged" if result["after"] else room
         base = slung["base"][:9] if slung["base"] else f"{slung['target']} as it is then"
         lines = [f"Queued {slung['issue']}. It starts once {wait}, from {base}.", result["landing"]]
     if result["started_daemons"]:

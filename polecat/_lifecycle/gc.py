@@ -21,6 +21,7 @@ from polecat._salvage.records import expire_salvage
 from polecat._state.polecats import live_polecats
 from polecat._state.removal_outcome import RemovalOutcome
 from polecat._state.requests import open_requests
+from polecat._warm.entries import cache_of, entries_in, trim
 
 
 @dataclass(frozen=True)
@@ -28,10 +29,11 @@ class Collected:
     sandboxes: list[str]
     branches: list[str]
     salvage: list[str]
+    set_ups: list[str]
 
 
 def collect(town: Town, rig: Rig, settings: Settings, *, dry_run: bool) -> Collected:
-    """Remove the rig's finished polecats, expired salvage and merged branches, and pack it."""
+    """Remove the rig's finished polecats, old salvage, merged branches and cache, and pack it."""
     with reading(town) as db:
         finished = [
             polecat
@@ -41,12 +43,16 @@ def collect(town: Town, rig: Rig, settings: Settings, *, dry_run: bool) -> Colle
     for polecat in () if dry_run else finished:
         nuke(town, polecat, RemovalOutcome.FINISHED, "it had finished, and was collected")
     expired = expire_salvage(town, rig.name, settings.salvage.retention, dry_run=dry_run)
+    cache = cache_of(town, rig.name)
+    set_ups = [f"{rig.name}/{each.manifest.kind}" for each in entries_in(cache)]
+    if not dry_run:
+        trim(cache, keep=0)
     branches = _merged_branches(town, rig)
     if not dry_run:
         branches = {name: tip for name, tip in branches.items() if _delete(town, rig, name, tip)}
         drop_spent_pins(town, rig.name)
         prune_or_pack(town, rig.name)
-    return Collected([polecat.address for polecat in finished], list(branches), expired)
+    return Collected([polecat.address for polecat in finished], list(branches), expired, set_ups)
 
 
 def drop_spent_pins(town: Town, rig: str) -> None:

@@ -14,7 +14,7 @@ from gastown._core.rigs.pushing import protect_checkout
 from gastown._core.rigs.repo import NoSuchBranch, fetch_target, known_target
 from gastown._core.rigs.targets.lost import LostTarget, review_targets
 from gastown._core.settings.schema import Settings
-from gastown._core.store.session import Db, writing
+from gastown._core.store.session import Db, reading, writing
 from gastown._core.store.tables.polecats import Phase, Polecat, Task
 from gastown._core.store.tables.rigs import Rig
 from gastown._core.system.clock import poll
@@ -39,9 +39,10 @@ from polecat._salvage.store import exists
 from polecat._sandbox.disk import has_room_on_disk
 from polecat._sandbox.own_environment import sandbox_repointer, with_own_commands
 from polecat._sandbox.task_files import task_environment
-from polecat._sandbox.worktree import prepare_worktree
 from polecat._state.polecats import pane_of, process_of, sandbox_of, set_phase
 from polecat._state.removal_outcome import RemovalOutcome
+from polecat._warm.set_up import prepare_worktree
+from polecat._warm.site import Site
 
 _START_GRACE = 0.5
 """An agent that ends this soon has failed to start."""
@@ -114,20 +115,18 @@ def _spawn(town: Town, rig: Rig, claimed: Claim, settings: Settings) -> Spawned:
     store = salvage_store(town, rig.name)
     if task.salvage_id and exists(store, task.salvage_id):
         restored = restore_into(store, task.salvage_id, repo, sandbox)
-    settings = with_own_commands(settings, sandbox_repointer(town, polecat))
     warnings += _prepare(town, rig, claimed, settings, env, like)
     resumes = take_over_conversation(town, rig, polecat, task, settings, env)
     kind, notes = (Launch.REWORK, [NEW_SANDBOX]) if resumes else (Launch.START, [])
     with writing(town) as db:
-        polecat = db.need(Polecat, polecat.id)
-        if polecat.phase != Phase.SPAWNING:
-            raise Conflict(f"{polecat.address} was removed while it was being made")
+        polecat = _still_spawning(db, polecat)
         polecat.base = base
         plan_launch(db, polecat, kind, "\n".join([*notes, *restored]))
         reason = f"its sandbox starts from {start[:9]}"
         set_phase(db, polecat, Phase.RUNNING, reason, warnings=warnings)
     try:
-        polecat = launch(town, polecat, settings, untried=True)
+        own = with_own_commands(settings, sandbox_repointer(town, polecat))
+        polecat = launch(town, polecat, own, untried=True)
         if not resumes:  # If a CLI refuses the conversation, the Witness starts it afresh.
             _confirm_start(town, polecat)
     except NoAnswer as error:  # tmux failed, not the task, so the Witness retries the launch.
@@ -160,8 +159,14 @@ def _max_fetch_age(claimed: Claim) -> float:
 def _prepare(
     town: Town, rig: Rig, claimed: Claim, settings: Settings, env: dict[str, str], like: Likeness
 ) -> list[str]:
+    def check() -> None:
+        with reading(town) as db:
+            _still_spawning(db, claimed.polecat)
+
+    path, own = sandbox_of(town, claimed.polecat), sandbox_repointer(town, claimed.polecat)
+    site = Site(town, rig, settings, path, like, own, env, claimed.task.target, check)
     try:
-        return prepare_worktree(town, rig, sandbox_of(town, claimed.polecat), settings, env, like)
+        return prepare_worktree(site)
     except GtError as error:
         if not (claimed.task.salvage_id or claimed.task.start_commit):
             raise
@@ -169,6 +174,13 @@ def _prepare(
         with writing(town) as db:
             db.need(Task, claimed.task.id).note += f"\n\nIn this sandbox, {error.message}"
         return [error.message]
+
+
+def _still_spawning(db: Db, polecat: Polecat) -> Polecat:
+    polecat = db.need(Polecat, polecat.id)
+    if polecat.phase != Phase.SPAWNING:
+        raise Conflict(f"{polecat.address} was removed while it was being made")
+    return polecat
 
 
 def _confirm_start(town: Town, polecat: Polecat) -> None:

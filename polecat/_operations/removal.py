@@ -49,12 +49,13 @@ def nuke_polecats(caller: Caller, request: NukePolecats) -> NukeResult:
 
 def collect_garbage(caller: Caller, request: CollectGarbage) -> GarbageInfo:
     town = find_town(caller)
-    found = GarbageInfo(sandboxes=[], branches=[], salvage=[])
+    found = GarbageInfo(sandboxes=[], branches=[], salvage=[], set_ups=[])
     for rig in rigs_in_view(town, request.rig):
         collected = collect(town, rig, load_settings(town, rig.name), dry_run=request.dry_run)
         found["sandboxes"] += collected.sandboxes
         found["branches"] += collected.branches
         found["salvage"] += collected.salvage
+        found["set_ups"] += collected.set_ups
     return found
 
 

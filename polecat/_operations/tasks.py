@@ -43,6 +43,7 @@ def sling(caller: Caller, request: Sling) -> SlingResult:
         after=request.after,
         no_merge=request.no_merge,
         target=request.target,
+        wait=request.wait,
     )
     if request.may_be_id and looks_like_task_id(text):
         town = find_town(caller)

@@ -1,9 +1,10 @@
-"""Makes a worktree able to run the project."""
+"""Gives a worktree the files that git does not bring, and undoes its set-up."""
 
 import hashlib
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from gastown._core.console.durations import roughly
@@ -16,25 +17,17 @@ from gastown._core.store.tables.rigs import Rig
 from gastown._core.system.git import try_git
 from gastown._core.system.process_table import Marker
 from gastown._core.system.processes import end_processes
-from gastown._core.system.user_commands import JOB_MARKER, run_command
+from gastown._core.system.user_commands import JOB_MARKER, Outcome, run_command
 from gastown._core.town import Town
 from polecat._checkout.ignored import copy_included, hide, untracked_in
 from polecat._checkout.submodules import add_submodules
-from polecat._checkout.worktree import Likeness, setting_up
+from polecat._checkout.worktree import Likeness
 
 
-def prepare_worktree(
-    town: Town,
-    rig: Rig,
-    path: Path,
-    settings: Settings,
-    env: Mapping[str, str],
-    like: Likeness,
+def add_missing_files(
+    town: Town, rig: Rig, path: Path, settings: Settings, like: Likeness
 ) -> list[str]:
-    """Add the submodules and the files that git does not bring, then run the set-up command.
-
-    `like` is what `make_worktree` was given. Returns warnings.
-    """
+    """Add the submodules and the files that git does not bring. Return warnings."""
     copied, warnings = _copy_files(town, rig, path, settings.polecat.copy_files)
     warnings += add_submodules(like, path)
     if like.checkout:
@@ -42,20 +35,28 @@ def prepare_worktree(
         copied, warnings = copied + included, warnings + unincluded
     # Otherwise they would count as the agent's uncommitted work, or end up in its commits.
     hide(path, untracked_in(path, copied))
-    if command := settings.polecat.setup_command:
-        products = settings.salvage.rebuildable
-        earlier_work = untracked_in(path, [*products, *_package_metadata(path)])
-        with setting_up(like, path):
-            run_hook("set-up", command, path, settings, env, services_of(path)[1])
-        made = untracked_in(path, [*products, *_package_metadata(path)])
-        hide(path, made - earlier_work, built=True)
     return warnings
+
+
+@contextmanager
+def hiding_products(path: Path, settings: Settings) -> Iterator[None]:
+    """Wrap the set-up, and have git ignore what it builds."""
+    products = settings.salvage.rebuildable
+    earlier_work = untracked_in(path, [*products, *_package_metadata(path)])
+    yield
+    made = untracked_in(path, [*products, *_package_metadata(path)])
+    hide(path, made - earlier_work, built=True)
 
 
 def tear_down(path: Path, settings: Settings, env: Mapping[str, str]) -> None:
     """Run the teardown command, then end what the set-up left running."""
     try:
-        run_hook("teardown", settings.polecat.teardown_command, path, settings, env)
+        if command := settings.polecat.teardown_command:
+            outcome = run_command(
+                command, cwd=path, env=env, timeout=settings.polecat.setup_timeout
+            )
+            if not outcome.ok:
+                raise hook_failure("teardown", command, outcome, settings)
     finally:
         end_processes(services_of(path))
 
@@ -65,36 +66,15 @@ def services_of(path: Path) -> Marker:
     return JOB_MARKER, "setup-" + hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
 
 
-def run_hook(
-    what: str,
-    command: str,
-    path: Path,
-    settings: Settings,
-    env: Mapping[str, str],
-    lasting_job: str | None = None,
-) -> None:
-    """Run the set-up or teardown command. If it fails, raise an error that quotes its output.
-
-    With `lasting_job`, what it starts is marked with that id and left running.
-    """
-    if not command:
-        return
-    timeout = settings.polecat.setup_timeout
-    outcome = run_command(
-        command,
-        cwd=path,
-        env=env,
-        timeout=timeout,
-        job_id=lasting_job,
-        leave_running=bool(lasting_job),
+def hook_failure(what: str, command: str, outcome: Outcome, settings: Settings) -> GtError:
+    """Return the error for a set-up or teardown command that failed, with its output."""
+    timeout = roughly(settings.polecat.setup_timeout)
+    how = f"ran over {timeout}" if outcome.timed_out else f"exited {outcome.code}"
+    return GtError(
+        f"the {what} command `{command}` {how}\n{last_lines(outcome.output, 30)}".rstrip(),
+        f"Change it with `gt config set polecat.{what.replace('-', '')}_command COMMAND"
+        " --rig RIG`.",
     )
-    if not outcome.ok:
-        how = f"ran over {roughly(timeout)}" if outcome.timed_out else f"exited {outcome.code}"
-        raise GtError(
-            f"the {what} command `{command}` {how}\n{last_lines(outcome.output, 30)}".rstrip(),
-            f"Change it with `gt config set polecat.{what.replace('-', '')}_command COMMAND"
-            " --rig RIG`.",
-        )
 
 
 def _package_metadata(path: Path) -> list[str]:
@@ -139,7 +119,7 @@ def _matches(rig: Rig, source: Path, pattern: str) -> list[tuple[Path, str]]:
             f"cannot copy '{pattern}': ** must stand alone between slashes",
             "In polecat.copy_files, write it like **/.env.",
         )
-    in_rig = {".repo.git", "repos", "polecats", "refinery", "witness", "rig.toml"}
+    in_rig = {".repo.git", ".warm", "repos", "polecats", "refinery", "witness", "rig.toml"}
     ours = {".git"} if rig.local else in_rig
     found = [(match, match.relative_to(source)) for match in sorted(source.glob(str(given)))]
     return [(match, str(name)) for match, name in found if name.parts[0] not in ours]

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from gastown._core.caller import Author, Caller
@@ -12,7 +12,7 @@ from gastown._core.errors import Conflict, GtError
 from gastown._core.ledger.events import record
 from gastown._core.rigs.repo import pin
 from gastown._core.settings.schema import Settings
-from gastown._core.store.session import Db, reading
+from gastown._core.store.session import Db, reading, writing
 from gastown._core.store.tables import new_id
 from gastown._core.store.tables.polecats import Task, TaskStatus
 from gastown._core.store.tables.rigs import Rig
@@ -58,6 +58,8 @@ class SlingOptions:
     after: str | None = None
     no_merge: bool = False
     target: str | None = None
+    wait: bool = True
+    """Whether to spawn its polecat now, if there is room, and not leave that to the Witness."""
 
 
 @dataclass(frozen=True)
@@ -150,7 +152,7 @@ def sling_text(
     task.subfolder = callers_subfolder(town, checkout)
     task.checkout = slung_from
     try:
-        spawned = dispatch(town, rig.name, settings, lambda db: queue_task(db, task))
+        spawned = _start(town, rig.name, settings, options, lambda db: queue_task(db, task))
     finally:
         with reading(town) as db:
             if not db.get(Task, task.id):
@@ -216,9 +218,20 @@ def sling_again(
         write_task_files(town, task, callers_environment(town))
         return task
 
-    spawned = dispatch(town, task.rig, settings, queue)
+    spawned = _start(town, task.rig, settings, options, queue)
     warnings += [*(spawned.warnings if spawned else []), *target.warnings]
     return SlungTask(task, spawned, warnings + after_warnings(town, task))
+
+
+def _start(
+    town: Town, rig: str, settings: Settings, options: SlingOptions, queue: Callable[[Db], Task]
+) -> Spawned | None:
+    if options.wait:
+        return dispatch(town, rig, settings, queue)
+    with writing(town) as db:
+        queue(db)
+        db.to_wake.add(f"{rig}/witness")
+    return None
 
 
 def _check_may_retry(db: Db, task: Task) -> None:

@@ -115,4 +115,5 @@ class RoundContext:
 def _rules_of(settings: Settings) -> str:
     """Return a fingerprint of the settings that decide whether a candidate passes."""
     refinery = settings.refinery.model_dump(exclude={"patrol_interval", "batch_size", "pr_command"})
-    return fingerprint(refinery, settings.verify.model_dump(), settings.polecat.setup_command)
+    set_up = settings.polecat.setup_command, *settings.polecat.setup_inputs
+    return fingerprint(refinery, settings.verify.model_dump(), *set_up)

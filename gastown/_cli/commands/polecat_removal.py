@@ -49,7 +49,7 @@ def polecat_nuke(
 @dry_run_option
 @json_option
 def polecat_gc(rig_name: str | None, dry_run: bool, as_json: bool) -> None:
-    """Remove completed sandboxes, merged branches and expired salvage.
+    """Remove completed sandboxes, merged branches, expired salvage and cached set-ups.
 
     \b
       gt polecat gc --dry-run
@@ -57,8 +57,8 @@ def polecat_gc(rig_name: str | None, dry_run: bool, as_json: bool) -> None:
     found = call(CollectGarbage(rig_name, dry_run))
     verb = "Would remove" if dry_run else "Removed"
     lines = [
-        f"{verb} {kind}: {', '.join(found[kind])}"
-        for kind in ("sandboxes", "branches", "salvage")
+        f"{verb} {kind.replace('_', '-')}: {', '.join(found[kind])}"
+        for kind in ("sandboxes", "branches", "salvage", "set_ups")
         if found[kind]
     ]
     report(as_json, found, "\n".join(lines) or "There is nothing to collect.")

@@ -36,6 +36,7 @@ from gastown.api._areas.tasks import Sling, SlingResult
 @click.option("--after", metavar="TASK", help="Start once that task has merged, on its target.")
 @no_boot_option
 @click.option("--no-merge", is_flag=True, help="Hold the result for `gt mq approve`.")
+@click.option("--no-wait", is_flag=True, help="Return once the task is queued.")
 @json_option
 def sling(
     words: tuple[str, ...],
@@ -43,6 +44,7 @@ def sling(
     file: Path | None,
     stdin: bool,
     no_boot: bool,
+    no_wait: bool,
     as_json: bool,
     **options: Any,
 ) -> None:
@@ -61,11 +63,11 @@ def sling(
         raise GtError("cannot sling: there are too many arguments", "Put the task in quotes.")
     rig_name = one_rig_name(rest[0] if rest else None, rig_name)
     text = one_text("the task", given, read_saved(file) if file else None, stdin=stdin)
-    request = Sling(text, rig_name, boot=not no_boot, may_be_id=given is not None, **options)
-    report_sling(call(request, as_json=as_json), as_json)
+    options |= {"boot": not no_boot, "wait": not no_wait, "may_be_id": given is not None}
+    report_sling(call(Sling(text, rig_name, **options), as_json=as_json), as_json, no_wait=no_wait)
 
 
-def report_sling(result: SlingResult, as_json: bool) -> None:
+def report_sling(result: SlingResult, as_json: bool, *, no_wait: bool = False) -> None:
     for warning in result["warnings"]:
         warn(warning)
-    report(as_json, result["slung"], sling_outcome(result))
+    report(as_json, result["slung"], sling_outcome(result, no_wait=no_wait))

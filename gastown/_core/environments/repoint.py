@@ -6,6 +6,7 @@ Otherwise a test run in that worktree could import the person's files, and pass 
 import os
 import re
 import shutil
+import sys
 import tempfile
 import zlib
 from collections.abc import Callable, Mapping, Sequence
@@ -34,6 +35,11 @@ _SHARED_OUTPUT = ("UV_PROJECT_ENVIRONMENT", "CARGO_TARGET_DIR", "CARGO_BUILD_TAR
 _SHELL_HOOK_STATE = re.compile(r"DIRENV_(DIR|FILE|DIFF|WATCHES)|__MISE_\w+|_OLD_VIRTUAL_\w+")
 _CONDA_STATE = ("CONDA_PREFIX", "CONDA_DEFAULT_ENV", "CONDA_SHLVL", "CONDA_PROMPT_MODIFIER")
 _MAKES_VENV = re.compile(r"(?:-m venv|\bvirtualenv|\buv venv)(?: +-\S+)* +([A-Za-z._][\w./-]*)")
+# Both tools would link files from their stores, so that one agent's edit reached every worktree.
+_COPYING = {
+    "uv": {"UV_LINK_MODE": "clone" if sys.platform == "darwin" else "copy"},
+    "pnpm": {f"{tool}_config_package_import_method": "clone-or-copy" for tool in ("npm", "pnpm")},
+}
 # Following the thousands of links that a package manager keeps would slow each spawn.
 _MANAGED = re.compile(r"^(/usr)?/s?bin(/|$)|/Cellar/|^/nix/|^/etc/alternatives/")
 
@@ -62,6 +68,7 @@ class Repointer:
         named = _MAKES_VENV.search(setup)
         own = named[1] if named else ".venv" if re.search(r"\buv (sync|venv)\b", setup) else None
         self._own_venv = worktree / own if own else None
+        self._tools = _COPYING.keys() & setup.split()
         self._stand_ins: dict[Path, Path | None] = {}
         self.left: set[Path] = set()
         """The checkouts that something has been re-pointed from."""
@@ -76,6 +83,8 @@ class Repointer:
             result.setdefault("VIRTUAL_ENV", str(venv))
         if self.left:
             result = {k: v for k, v in result.items() if not _SHELL_HOOK_STATE.fullmatch(k)}
+        for tool in self._tools:
+            result |= _COPYING[tool]
         return result
 
     def start_afresh(self) -> None:

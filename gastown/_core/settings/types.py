@@ -1,6 +1,7 @@
 """The kinds of value that a setting can have."""
 
 import re
+from pathlib import PurePath
 from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
@@ -65,6 +66,16 @@ def _branch_prefix(value: str) -> str:
     return value
 
 
+def _project_globs(patterns: tuple[str, ...]) -> tuple[str, ...]:
+    for pattern in patterns:
+        parts = PurePath(pattern).parts
+        if not parts or ".." in parts or pattern.startswith(("/", "~")):
+            raise ValueError(f"'{pattern}' is not inside the project. Write it like deps/*.txt.")
+        if any("**" in part and part != "**" for part in parts):
+            raise ValueError(f"in '{pattern}', ** must stand alone. Write it like **/*.lock.")
+    return patterns
+
+
 def _choice(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
@@ -79,5 +90,6 @@ Text = Annotated[str, BeforeValidator(_trimmed)]
 BranchPrefix = Annotated[Text, AfterValidator(_branch_prefix)]
 Words = Annotated[tuple[str, ...], BeforeValidator(_words)]
 """A list, or one string with commas."""
+ProjectGlobs = Annotated[Words, AfterValidator(_project_globs)]
 AnyCase = BeforeValidator(_choice)
 """For a choice among words: `Annotated[Literal[...], AnyCase]`."""

@@ -5,7 +5,7 @@ import selectors
 import subprocess
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,13 +37,17 @@ class Outcome:
 class _Excerpt:
     """Keeps the start and the end of a stream, and drops the middle if it is too long."""
 
-    def __init__(self, limit: int) -> None:
-        self._limit = limit
+    def __init__(self, limit: int, echo: Callable[[str], None] | None = None) -> None:
+        self._limit, self._echo, self._unended = limit, echo, b""
         self._kept = bytearray()
         self.dropped = 0
 
     def add(self, chunk: bytes) -> None:
         self._kept += chunk
+        if self._echo:
+            *lines, self._unended = (self._unended[-self._limit :] + chunk).split(b"\n")
+            for line in lines:  # A progress bar draws itself again after each carriage return.
+                self._echo(line.rstrip().rpartition(b"\r")[2].decode(errors="replace"))
         excess = len(self._kept) - self._limit
         if excess > 0:
             del self._kept[self._limit // 4 : self._limit // 4 + excess]
@@ -66,11 +70,13 @@ def run_command(
     max_output: int = 1 << 20,
     job_id: str | None = None,
     leave_running: bool = False,
+    echo: Callable[[str], None] | None = None,
 ) -> Outcome:
     """Run a string through `sh -c`, or a list as it is, then end all that it started.
 
     Store a `job_id` first, and `end_job` can clean up after this process was killed. With
-    `leave_running`, what a successful command started lives on until then.
+    `leave_running`, what a successful command started lives on until then. `echo` is given each
+    line of the output as it comes.
     """
     job_id = job_id or os.urandom(8).hex()
     argv = ["/bin/sh", "-c", command] if isinstance(command, str) else list(command)
@@ -95,7 +101,7 @@ def run_command(
         except OSError as error:
             raise GtError(f"cannot run {argv[0]} in {cwd}: {error.strerror}") from error
     root = identify(process.pid)
-    output, errors = _Excerpt(max_output), _Excerpt(max_output)
+    output, errors = _Excerpt(max_output, echo), _Excerpt(max_output)
     with process, selectors.DefaultSelector() as streams:
         for stream, excerpt in ((process.stdout, output), (process.stderr, errors)):
             if stream:

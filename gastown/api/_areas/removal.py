@@ -40,10 +40,12 @@ class GarbageInfo(TypedDict):
     sandboxes: list[str]
     branches: list[str]
     salvage: list[str]
+    set_ups: list[str]
+    """The cached set-ups, each as its rig and its kind, such as `shop/npm`."""
 
 
 class CollectGarbage(Operation[GarbageInfo]):
-    """Remove completed sandboxes, merged branches and expired salvage."""
+    """Remove completed sandboxes, merged branches, expired salvage and cached set-ups."""
 
     rig: str | None = None
     dry_run: bool = False

@@ -51,6 +51,8 @@ class Sling(Operation[SlingResult]):
     may_be_id: bool = False
     """If the text looks like a task's id, start that task again."""
     target: str | None = None
+    wait: bool = True
+    """If False, return once the task is queued. The Witness then starts it."""
 
 
 class RetryTask(Operation[SlingResult]):

@@ -29,7 +29,9 @@ from gastown._core.system.removal import discard
 from gastown._core.system.run import Result
 from polecat._checkout.worktree import Likeness, is_plain, likeness_for, make_worktree
 from polecat._sandbox.own_environment import with_own_commands
-from polecat._sandbox.worktree import prepare_worktree, tear_down
+from polecat._sandbox.worktree import tear_down
+from polecat._warm.set_up import prepare_worktree
+from polecat._warm.site import Site
 from refinery._queue.batch.exact_files import restore_tracked_files
 from refinery._queue.context import Refused, RoundContext
 from refinery._queue.environments import gate_repointer
@@ -100,8 +102,19 @@ class Worktree:
         """Set up a worktree that was just reset. Return the tracked files that it had changed."""
         context = self._context
         self.own.start_afresh()
-        settings = with_own_commands(context.settings, self.own)
-        prepare_worktree(context.town, context.rig, self.path, settings, self.run_env, self._like)
+        prepare_worktree(
+            Site(
+                context.town,
+                context.rig,
+                context.settings,
+                self.path,
+                self._like,
+                self.own,
+                self.run_env,
+                context.branch,
+                context.canceller.check,
+            )
+        )
         return restore_tracked_files(self.path, commit, self._git_env)
 
     def tear_down(self) -> None:

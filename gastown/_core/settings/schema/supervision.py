@@ -7,6 +7,7 @@ from gastown._core.settings.types import (
     Count,
     Duration,
     Positive,
+    ProjectGlobs,
     Section,
     Size,
     Text,
@@ -72,6 +73,9 @@ class PolecatSettings(Section):
     )
     setup_command: Text = Field(
         "", description="Makes a new worktree able to run. `rig add` picks it from the lock files."
+    )
+    setup_inputs: ProjectGlobs = Field(
+        (), description="The files that your own set-up depends on. Its result is then cached."
     )
     setup_timeout: Duration = Field(
         30 * _MINUTE, description="The limit for the set-up and teardown commands."

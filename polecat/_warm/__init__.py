@@ -1,0 +1,1 @@
+"""Installs a project's dependencies once, and gives each sandbox and test run a copy."""

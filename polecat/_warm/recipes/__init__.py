@@ -1,0 +1,1 @@
+"""For each kind of set-up: what it depends on, what may be kept, and what must run every time."""

@@ -1,0 +1,48 @@
+"""Folders in the cache for work that is under way. What a killed process leaves is swept away."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from gastown._core.errors import GtError
+from gastown._core.system.files import private_dir, write_atomically
+from gastown._core.system.processes import identify, recorded_process
+from gastown._core.system.removal import discard
+from gastown._core.system.user_commands import end_job
+
+_PREFIX = "scratch-"
+
+
+@contextmanager
+def scratch(cache: Path) -> Iterator[Path]:
+    """Yield a free path. It is deleted afterwards, with all whose names are its and a suffix.
+
+    Its name is the job id for commands that are run in it.
+    """
+    path = private_dir(cache) / f"{_PREFIX}{os.urandom(12).hex()}"
+    write_atomically(path.with_suffix(".owner"), str(identify(os.getpid())), durable=False)
+    try:
+        yield path
+    finally:
+        _delete(path)
+
+
+def throw_away(cache: Path, path: Path) -> None:
+    """Delete a folder such that nobody finds half of it under its name."""
+    with scratch(cache) as aside, suppress(FileNotFoundError):
+        path.rename(aside)
+
+
+def sweep_scratch(cache: Path) -> None:
+    for path in {found.with_suffix("") for found in cache.glob(f"{_PREFIX}*")}:
+        if not recorded_process(path.with_suffix(".owner")):
+            end_job(path.name)
+            _delete(path)
+
+
+def _delete(path: Path) -> None:
+    owner = path.with_suffix(".owner")
+    for part in (*set(path.parent.glob(f"{path.name}*")) - {owner}, owner):
+        with suppress(GtError):  # Something is mounted in it, so it waits for a later sweep.
+            discard(part)
