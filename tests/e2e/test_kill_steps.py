@@ -20,12 +20,14 @@ from gastown._core.tmux.client import list_panes, server_process
 from gastown._core.tmux.sessions import stop_server
 from polecat._lifecycle import spawn
 from polecat._salvage.records import salvage_store
+from polecat._warm.entries import trim
 from tests.support.cli import gt
 from tests.support.isolation import processes_of
 from tests.support.kill_steps import kill_at_every_step
 from tests.support.repos import commit, git, write
 from tests.support.town import IDLE
 from tests.support.waiting import until
+from tests.support.warm import WarmTown
 
 pytestmark = pytest.mark.timeout(900)
 
@@ -71,6 +73,38 @@ def test_spawn(town):
     )
 
     assert {"git reset #1", "tmux new-session #1"} <= set(steps), steps
+
+
+@pytest.mark.parametrize("start", ["cold", "warm", "spare"])
+def test_spawn_with_the_cache(town, start):
+    warm, texts = WarmTown(town), (f"Task {number}" for number in itertools.count())
+    gt("task", "cancel", town.sling(AGENT)["issue"])
+
+    def prepare():
+        trim(warm.cache, keep=0 if start == "cold" else 1)
+        if start == "spare":
+            warm.make_spare()
+        return next(texts)
+
+    def spawn_and_restock(text):
+        town.sling(AGENT, text=text)
+        if start == "spare":
+            warm.make_spare()
+
+    def check(text):
+        recover(town)
+        for task in town.rows(Task, Task.text == text):
+            warm.assert_ready(sandbox_of(town, the_one_at_work(town, task.id, launches=1)))
+            gt("task", "cancel", task.id)
+        trim(warm.cache)
+        assert list(warm.cache.iterdir()) == [entry.path for entry in warm.entries]
+        assert all(entry.is_intact() for entry in warm.entries)
+        assert_nothing_orphaned(town)
+
+    steps = kill_at_every_step(town.folder, prepare, spawn_and_restock, check, within="_warm")
+
+    assert {"cold": "sh #2", "warm": "cp #1", "spare": "nice cp #1"}[start] in steps, steps
+    assert {folder.parent for folder in warm.installs} == {warm.cache}
 
 
 def test_done(town):

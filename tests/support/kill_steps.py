@@ -26,14 +26,16 @@ _MOST_UNREACHED = 0.15
 """A step such as the signal to a process that has just ended does not come in every run."""
 
 
-def kill_at_every_step(folder, prepare, act, check):
+def kill_at_every_step(folder, prepare, act, check, within=None):
     """Each round: `subject = prepare()`, `act(subject)` in a fork that dies, `check(subject)`.
 
     `check` lets the town recover, asserts, and leaves it fit for the next round. All files that
     `act` changes are under `folder`. Returns the calls killed before, such as "git push #1".
+    With `within`, only the steps that the package of that name takes count.
     """
 
     def one_round(tracer):
+        tracer.within = within
         subject = prepare()
         was_killed, found = _in_fork(lambda: act(subject), tracer)
         try:
@@ -61,7 +63,7 @@ class _Tracer:
 
     def __init__(self, fatal=(), watched=None):
         self.fatal, self.steps, self._step = fatal, [], []
-        self._watched = watched
+        self._watched, self.within = watched, None
         self._counts = Counter()
         self._lock = threading.Lock()
         self._files = None
@@ -98,6 +100,9 @@ class _Tracer:
                 self.step("delete the rest")
 
     def step(self, call):
+        files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe()))
+        if self.within and not any(f"/{self.within}/" in file for file in files):
+            return
         with self._lock:
             self._counts[call] += 1
             name = f"{call} #{self._counts[call]}"
