@@ -20,13 +20,19 @@ from tests.bench.figures import Failure, table
 from tests.bench.fleet import FILES, mixed_fleet
 from tests.bench.mail import mail_rate
 from tests.bench.meters import run
+from tests.bench.waits import waits
+from tests.bench.workshop import PROJECTS
 
 ROWS = (
     *("patrol", "stalls", "history", "edits", "quick", "reads", "reports"),
     *("restart", "cleanup", "isolation", "swarm", "mail", "footprint", "profile"),
+    *PROJECTS,
 )
 _PACKAGES = ("gastown", "polecat", "witness", "refinery", "deacon")
-_TABLE = re.compile(r"(?s)(?<=<!-- bench -->\n).*(?=<!-- /bench -->)")
+_TABLES = {
+    name: re.compile(rf"(?s)(?<=<!-- {name} -->\n).*(?=<!-- /{name} -->)")
+    for name in ("waits", "bench")
+}
 
 
 def _list_of(kind):
@@ -43,14 +49,15 @@ def _list_of(kind):
 @click.option(
     "--write",
     type=click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path),
-    help="Also put the result between the `bench` comments of this page.",
+    help="Also put the result between the `waits` and `bench` comments of this page.",
 )
 def main(rows, sizes, repeats, count, write):
     """Measure gt against baselines in the same run. Rows and sizes are lists with commas."""
     if sys.platform != "linux":
         raise click.ClickException("the benchmarks read Linux's process table and CPU clocks")
-    if write and not _TABLE.search(write.read_text()):
-        raise click.ClickException(f"{write} has no <!-- bench --> and <!-- /bench --> lines")
+    for name, place in _TABLES.items():
+        if write and not place.search(write.read_text()):
+            raise click.ClickException(f"{write} has no <!-- {name} --> and <!-- /{name} --> lines")
     if "stalls" in rows and max(sizes) < 100:
         raise click.ClickException("the row `stalls` needs a size of 100 or more; leave it out")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that no fleet is left behind.
@@ -58,18 +65,22 @@ def main(rows, sizes, repeats, count, write):
     machine, start, found = _machine(), time.monotonic(), []
     for name, row in _measure(set(rows), sorted(set(sizes)), repeats, count):
         click.echo(f"{time.monotonic() - start:4.0f} s  {'  '.join(row.cells())}", err=True)
-        found.append((ROWS.index(name), row))
-    found = [row for _, row in sorted(found, key=lambda pair: pair[0])]
-    report = f"{machine}\n\n{table(found)}\n"
-    click.echo(report, nl=False)
-    if write:
-        write.write_text(_TABLE.sub(lambda _: report, write.read_text()))
-    sys.exit(1 if any(row.missed for row in found) else 0)
+        found.append((name, row))
+    found.sort(key=lambda pair: ROWS.index(pair[0]))
+    for title, place in _TABLES.items():
+        if chosen := [row for name, row in found if (name in PROJECTS) == (title == "waits")]:
+            report = f"{machine}\n\n{table(chosen)}\n"
+            click.echo(report)
+            if write:
+                write.write_text(place.sub(lambda _, new=report: new, write.read_text()))
+    sys.exit(1 if any(row.missed for _, row in found) else 0)
 
 
 def _measure(wanted, sizes, repeats, count):
     """One fleet at a time, since each would lengthen the process table of another."""
     usual, largest = min(sizes, key=lambda size: abs(size - 100)), sizes[-1]
+    for tool in filter(wanted.__contains__, PROJECTS):
+        yield from _rows_of(tool, waits(tool, repeats))
     if "mail" in wanted:
         yield from _rows_of("mail", mail_rate(repeats))
     if "swarm" in wanted:

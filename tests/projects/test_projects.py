@@ -1,85 +1,28 @@
 """From a plain `gt sling` with no settings, a good change lands and a breaking one goes back."""
 
-import json
 import os
-import subprocess
 
 import pytest
 
-from tests.projects.projects import FORBIDDEN, PROJECTS
+from gastown._core.rigs.detect_commands import detect_commands
+from tests.projects.developer import Developer, shell
+from tests.projects.projects import PROJECTS
 from tests.projects.sources import developers_machine
-from tests.support.cli import installed_gt
 from tests.support.repos import git
-from tests.support.waiting import until
-
-# It records whether a hook refused its first commit, and whether the tests pass in its sandbox.
-AGENT = """
-[ -e ~/{name}.started ] && exec sleep 1000  # It was sent back.
-touch ~/{name}.started; sleep 1
-(
-    echo '{forbidden}' > note.txt; git add note.txt
-    if git commit -qm Note; then git reset -q --hard HEAD~; else touch ~/{name}.refused; fi
-    git rm -qf --ignore-unmatch note.txt
-    {change}
-    ({test}) && touch ~/{name}.passed
-    git add -A && git commit -qm 'A {name} change' && gt done || touch ~/{name}.stuck
-) > ~/{name}.log 2>&1
-sleep 1000
-"""
-
-
-class Developer:
-    """Someone with a shell in their checkout of a project."""
-
-    def __init__(self, tmp, project):
-        self.project, self.home, self.checkout = project, tmp / "home", tmp / "project"
-        project.unpack(self.checkout)
-        shell(self.checkout, f"git init -q\n{project.adopt}\ngit add -A; git commit -qm Start")
-        shell(self.checkout, project.install)
-        show = "python3 -c 'import json, os; print(json.dumps(dict(os.environ)))'"
-        self.env = json.loads(shell(self.checkout, f"{project.activate}\n{show}"))
-
-    def gt(self, *args):
-        return installed_gt(*args, cwd=self.checkout, env=self.env)
-
-    def hand_out(self, name, change):
-        """Sling a change, and return its merge request once the queue has settled it."""
-        script = self.home / f"{name}.sh"
-        fields = {"name": name, "change": change, "test": self.project.test}
-        script.write_text(AGENT.format(forbidden=FORBIDDEN, **fields))
-        slung = self.gt("sling", f"Make a {name} change", "--agent", f"sh {script}", "--json")
-        print(slung.err)
-
-        def settled():
-            assert not self.noted(f"{name}.stuck"), (self.home / f"{name}.log").read_text()
-            requests = self.gt("mq", "list", "--all", "--json").json
-            ours = next((each for each in requests if each["issue"] == slung.json["issue"]), None)
-            is_busy = ours and ours["status"] in ("queued", "processing") and not ours["reason"]
-            return None if is_busy else ours
-
-        request = until(settled, 400, step=0.5)
-        print((self.home / f"{name}.log").read_text()[-3000:], request)
-        return request
-
-    def noted(self, name):
-        return (self.home / name).exists()
-
-
-def shell(folder, script):
-    done = subprocess.run(
-        ["sh", "-ec", script], cwd=folder, capture_output=True, text=True, timeout=400
-    )
-    assert done.returncode == 0, f"{script}\n{done.stdout[-3000:]}\n{done.stderr[-3000:]}"
-    return done.stdout
 
 
 @pytest.mark.timeout(1500)
 @pytest.mark.parametrize("project", PROJECTS.values(), ids=list(PROJECTS))
-def test_a_good_change_lands_and_a_breaking_one_goes_back(tmp, project):
+@pytest.mark.parametrize("cache", ["warm", "cold"])
+def test_a_good_change_lands_and_a_breaking_one_goes_back(tmp, project, cache):
     os.environ.update(developers_machine(tmp))
     person = Developer(tmp, project)
     checkout = person.checkout
     settings = (checkout / ".git/config").read_text()
+    set_up = detect_commands(checkout).setup
+    if cache == "cold":  # It is then the person's own command, which always runs in full.
+        person.gt("install")
+        person.gt("config", "set", "polecat.setup_command", f"{set_up or ':'} && true")
 
     assert person.hand_out("good", project.good)["status"] == "merged"
     assert person.noted("good.passed") and person.noted("good.refused") == project.has_hook
@@ -89,6 +32,8 @@ def test_a_good_change_lands_and_a_breaking_one_goes_back(tmp, project):
     broken = person.hand_out("breaking", project.breaking)
     assert (broken["status"], broken["failure"]) == ("failed", "tests")
     assert git(checkout, "rev-parse", "main") == landed
+
+    assert ("cache" in person.checks(" as of ")) == (cache == "warm" and bool(set_up))
 
     assert git(checkout, "status", "--porcelain") == ""
     assert (checkout / ".git/config").read_text() == settings
