@@ -51,7 +51,11 @@ NODE = {
 }
 WORKSPACE = {"pnpm-workspace": replace(PROJECTS["shell-quote-pnpm-workspace"], install="")}
 # These hold the time of the install, or hashes of files that hold the worktree's path.
-DIFFERS = re.compile(r"__pycache__|/RECORD$|uv_cache\.json|\.modules\.yaml|\.package-lock\.json")
+DIFFERS = re.compile(
+    r"__pycache__|/RECORD$|uv_cache\.json|\.modules\.yaml|\.package-lock\.json"
+    # pnpm gives a package its own command while it installs, and not while it rebuilds.
+    r"|node_modules/esbuild/node_modules"
+)
 
 
 def each_of(projects):
@@ -92,6 +96,7 @@ def test_a_later_sandbox_has_what_a_fresh_set_up_gives_whatever_an_earlier_agent
     first = sling(person, "--name", "earlier-polecat")
     installed = [first / name for name in installed_in(first)]
     files = [path for path in installed if path.is_file() and not path.is_symlink()]
+    # The script of esbuild links two of its own files.
     assert [path for path in files if path.stat().st_nlink > 1 and "esbuild" not in str(path)] == []
     for file in files[::20]:
         with file.open("ab") as edited:
