@@ -6,8 +6,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from gastown._core.errors import GtError
-from gastown._core.system.files import private_dir, write_atomically
-from gastown._core.system.processes import identify, recorded_process
+from gastown._core.system.files import private_dir
+from gastown._core.system.processes import ProcessId, identify
 from gastown._core.system.removal import discard
 from gastown._core.system.user_commands import end_job
 
@@ -21,7 +21,8 @@ def scratch(cache: Path) -> Iterator[Path]:
     Its name is the job id for commands that are run in it.
     """
     path = private_dir(cache) / f"{_PREFIX}{os.urandom(12).hex()}"
-    write_atomically(path.with_suffix(".owner"), str(identify(os.getpid())), durable=False)
+    # A link is made whole in one step, and even on a full disk.
+    path.with_suffix(".owner").symlink_to(str(identify(os.getpid())))
     try:
         yield path
     finally:
@@ -36,9 +37,16 @@ def throw_away(cache: Path, path: Path) -> None:
 
 def sweep_scratch(cache: Path) -> None:
     for path in {found.with_suffix("") for found in cache.glob(f"{_PREFIX}*")}:
-        if not recorded_process(path.with_suffix(".owner")):
+        if not _has_live_owner(path):
             end_job(path.name)
             _delete(path)
+
+
+def _has_live_owner(path: Path) -> bool:
+    with suppress(OSError, ValueError):
+        pid, started = os.readlink(path.with_suffix(".owner")).split()
+        return ProcessId(int(pid), started).is_alive()
+    return False
 
 
 def _delete(path: Path) -> None:
