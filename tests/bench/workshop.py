@@ -51,7 +51,7 @@ PROJECTS = {
     "npm": _Project(
         "minimist",
         partial(from_npm, "minimist", "1.2.8"),
-        "npm install --silent --package-lock-only --package-lock",
+        "npm install --silent --package-lock-only --ignore-scripts",
         "npm run tests-only",
     ),
     "pnpm": _Project(
@@ -142,8 +142,8 @@ class BenchTown:
         self.gt("up")
 
     def gt(self, *args):
-        gt = ("env", f"GT_TOWN_ROOT={self._root}", self._python, "-P", "-m", "gastown")
-        return run(*gt, *args)
+        env = ("env", f"--chdir={self._marks}", f"GT_TOWN_ROOT={self._root}")
+        return run(*env, self._python, "-P", "-m", "gastown", *args)
 
     def own_part(self):
         return entries_in(self._root / "shop/.warm")[0].manifest.own_part
