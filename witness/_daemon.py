@@ -68,7 +68,8 @@ class _Witness:
         if not turn.settings.witness.observe_only:
             due.append(self._start_tasks(turn))
             due.append(after_patrol(self._town, self._rig, turn))
-            if lacks_spare(self._cache):
+            is_spawning = any(job.startswith("spawn-") for job in turn.workers.running())
+            if not is_spawning and lacks_spare(self._cache):
                 turn.workers.start("spares", partial(self._make_spares, turn.settings))
             if turn.scheduled:
                 turn.workers.start("tidy", partial(self._tidy, turn.settings))
@@ -105,7 +106,7 @@ class _Witness:
                 pass
         except GtError:  # It is on record, and the task has gone to the Deacon.
             return 1.0
-        return None
+        return 1.0 if lacks_spare(self._cache) else None
 
     def close(self) -> None:
         self._settings = None

@@ -4,6 +4,7 @@ import hashlib
 import os
 import stat
 import sys
+import threading
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from polecat._warm.recipes.recipe import Unfit
 # Both share blocks where the file system can, and never a file: an edit of a copy stays in it.
 _COPY = ("/bin/cp", "-Rpc") if sys.platform == "darwin" else ("cp", "-a", "--reflink=auto")
 _COPY_TIMEOUT = 1800
+_ONE_WALK = threading.Lock()
+"""Threads that walk at once would hand over the interpreter's lock at every file."""
 
 
 def copy_tree(source: Path, target: Path, *, idly: bool = False) -> None:
@@ -30,9 +33,10 @@ def seal_of(tree: Path) -> str:
     was, so a seal lasts only until the machine boots again.
     """
     seal = hashlib.sha256(boot_id().encode())
-    for name, entry in _walk(str(tree)):
-        status = entry.stat(follow_symlinks=False)
-        seal.update(os.fsencode(f"{name}\0{status.st_size} {status.st_ctime_ns}\0"))
+    with _ONE_WALK:
+        for name, entry in _walk(str(tree)):
+            status = entry.stat(follow_symlinks=False)
+            seal.update(os.fsencode(f"{name}\0{status.st_size} {status.st_ctime_ns}\0"))
     return seal.hexdigest()
 
 

@@ -26,6 +26,7 @@ from gastown._core.system.clock import back_off
 from gastown._core.town import Town
 from polecat._sandbox.task_files import task_environment
 from polecat._state.requests import open_requests, progress_of
+from polecat._warm.clear import packages_in
 from refinery._queue.alerts import Notices
 from refinery._queue.batch.worktree import discard_worktree
 from refinery._queue.context import Interrupted, RoundContext, RunCanceller
@@ -96,6 +97,9 @@ class Queue:
             tidy(context)
         if worked:
             self._notices.clear("paused")
+        elif not targets and packages_in(context.worktree):
+            with suppress(GtError):  # Now, so that the next request need not wait for it.
+                discard_worktree(context)
         return worked
 
     def _work_for(self, context: RoundContext, *requests: Sequence[MergeRequest]) -> bool:

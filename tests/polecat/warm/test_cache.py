@@ -9,7 +9,7 @@ import pytest
 from polecat._warm import entries, trees
 from polecat._warm.spares import has_spare, make_spares
 from tests.support.cli import INSTALLED, gt
-from tests.support.repos import git
+from tests.support.repos import git, write
 from tests.support.town import COMMIT, IDLE
 from tests.support.waiting import until
 from tests.support.warm import INSTALL
@@ -248,3 +248,14 @@ def test_no_wait_returns_before_the_set_up_and_the_witness_starts_the_task(warm)
     (town.home / "hold").unlink()
     until(lambda: town.polecat("ada").phase == "running")
     warm.assert_ready(town.town.sandbox("shop", "ada"))
+
+
+@slow
+def test_packages_go_with_their_sandbox_and_with_an_idle_gate_but_not_through_a_link(town):
+    write(town.folder, {"shared/library": "Another project's"})
+    install = f"mkdir -p node_modules/a; ln -s {town.folder}/shared .venv; touch node_modules/a/b"
+    town.set(polecat__setup_command=install, refinery__test_command="true")
+    task = town.sling(f"sleep 0.6; {COMMIT}; gt done; {IDLE}", boot=True)["issue"]
+    until(lambda: town.task(task).status == "merged", 120)
+    until(lambda: not [*town.town.root.glob("shop/polecats/*"), *town.town.root.glob("*/*/rig")])
+    assert (town.folder / "shared/library").exists()
