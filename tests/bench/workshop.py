@@ -40,13 +40,16 @@ touch "$GT_TOWN_ROOT.marks/$GT_POLECAT.done"; gt done; sleep 1000
 class _Project:
     name: str
     unpack: Callable[[Path], None]
-    lock: str = ""
+    prepare: str = ""
     test: str = ""
     """In place of the detected command, which would also ask a server about vulnerabilities."""
 
 
 PROJECTS = {
-    "pip": _Project("Jinja", partial(from_pypi, "jinja2", "3.1.6")),
+    # Its requirements pin an earlier release of itself, for its documentation.
+    "pip": _Project(
+        "Jinja", partial(from_pypi, "jinja2", "3.1.6"), "sed -i /^jinja2==/d requirements/dev.txt"
+    ),
     "uv": _Project("MarkupSafe", partial(from_pypi, "markupsafe", "3.0.3")),
     "npm": _Project(
         "minimist",
@@ -55,9 +58,9 @@ PROJECTS = {
         "npm run tests-only",
     ),
     "pnpm": _Project(
-        "shell-quote",
-        partial(from_npm, "shell-quote", "1.8.1"),
-        "pnpm install --silent --lockfile-only",
+        "minimist",
+        partial(from_npm, "minimist", "1.2.8"),
+        "pnpm install --silent --lockfile-only --ignore-scripts",
         "pnpm run tests-only",
     ),
 }
@@ -80,7 +83,7 @@ class Workshop:
         self.folder, self._tool, project = folder, tool, PROJECTS[tool]
         self.checkout, self._numbers = folder / "project", itertools.count()
         project.unpack(self.checkout)
-        self.run(f"{_IGNORES}\n{project.lock}\ngit init -q; git add -A; git commit -qm Start")
+        self.run(f"{_IGNORES}\n{project.prepare}\ngit init -q; git add -A; git commit -qm Start")
         detected = detect_commands(self.checkout)
         self.set_up, self.test = detected.setup, project.test or detected.test
 

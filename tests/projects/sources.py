@@ -20,7 +20,6 @@ _SHA256 = {
     "array-map-0.0.0.tgz": "457e317fb4b7acb891eb8f99aa16518de11f71b29491f1de58df7284bc66bbd6",
     "jinja2-3.1.6.tar.gz": "0137fb05990d35f1275a587e9aee6d56da821fc83491a0fb838183be43f66d6d",
     "minimist-1.2.8.tgz": "350a76c115b393c19d24654834261e5dc9f0e8cc5e08f3937fa80140f3e4ce83",
-    "shell-quote-1.8.1.tgz": "556ccc57c32983fe4c1c593817b86ef8aa66ab5d11e3bd43bd8b9750cb18bf0d",
     "jsmn_1.1.0.orig.tar.gz": "5f0913a10657fe7ec8d5794ccf00a01000e3e1f2f1e1f143c34a0f7b47edcb38",
 }
 # Taken before a test swaps in its own: fetching uses the developer's registry settings.
