@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from gastown._core.errors import Conflict, GtError, NoAnswer
 from gastown._core.ledger.mail_dispatch import send
@@ -22,7 +23,7 @@ from gastown._core.system.files import write_atomically
 from gastown._core.system.processes import wait_for_end
 from gastown._core.tmux.client import capture_history, capture_screens, look_into, server_process
 from gastown._core.town import Town
-from polecat._checkout.worktree import Likeness, likeness_for, make_worktree
+from polecat._checkout.worktree import likeness_for, make_worktree
 from polecat._lifecycle.claim import Claim, claim, startable_tasks
 from polecat._lifecycle.conversation import NEW_SANDBOX, take_over_conversation
 from polecat._lifecycle.launch import (
@@ -115,7 +116,9 @@ def _spawn(town: Town, rig: Rig, claimed: Claim, settings: Settings) -> Spawned:
     store = salvage_store(town, rig.name)
     if task.salvage_id and exists(store, task.salvage_id):
         restored = restore_into(store, task.salvage_id, repo, sandbox)
-    warnings += _prepare(town, rig, claimed, settings, env, like)
+    own, check = sandbox_repointer(town, polecat), partial(_check_is_wanted, town, polecat)
+    site = Site(town, rig, settings, sandbox, like, own, env, task.target, check)
+    warnings += _prepare(site, task)
     resumes = take_over_conversation(town, rig, polecat, task, settings, env)
     kind, notes = (Launch.REWORK, [NEW_SANDBOX]) if resumes else (Launch.START, [])
     with writing(town) as db:
@@ -125,8 +128,7 @@ def _spawn(town: Town, rig: Rig, claimed: Claim, settings: Settings) -> Spawned:
         reason = f"its sandbox starts from {start[:9]}"
         set_phase(db, polecat, Phase.RUNNING, reason, warnings=warnings)
     try:
-        own = with_own_commands(settings, sandbox_repointer(town, polecat))
-        polecat = launch(town, polecat, own, untried=True)
+        polecat = launch(town, polecat, with_own_commands(settings, own), untried=True)
         if not resumes:  # If a CLI refuses the conversation, the Witness starts it afresh.
             _confirm_start(town, polecat)
     except NoAnswer as error:  # tmux failed, not the task, so the Witness retries the launch.
@@ -156,24 +158,21 @@ def _max_fetch_age(claimed: Claim) -> float:
     return max(0.0, min(waited, _MAX_FETCH_AGE))
 
 
-def _prepare(
-    town: Town, rig: Rig, claimed: Claim, settings: Settings, env: dict[str, str], like: Likeness
-) -> list[str]:
-    def check() -> None:
-        with reading(town) as db:
-            _still_spawning(db, claimed.polecat)
-
-    path, own = sandbox_of(town, claimed.polecat), sandbox_repointer(town, claimed.polecat)
-    site = Site(town, rig, settings, path, like, own, env, claimed.task.target, check)
+def _prepare(site: Site, task: Task) -> list[str]:
     try:
         return prepare_worktree(site)
     except GtError as error:
-        if not (claimed.task.salvage_id or claimed.task.start_commit):
+        if not (task.salvage_id or task.start_commit):
             raise
         # The last attempt's unfinished edits may be the cause, and only an agent can mend them.
-        with writing(town) as db:
-            db.need(Task, claimed.task.id).note += f"\n\nIn this sandbox, {error.message}"
+        with writing(site.town) as db:
+            db.need(Task, task.id).note += f"\n\nIn this sandbox, {error.message}"
         return [error.message]
+
+
+def _check_is_wanted(town: Town, polecat: Polecat) -> None:
+    with reading(town) as db:
+        _still_spawning(db, polecat)
 
 
 def _still_spawning(db: Db, polecat: Polecat) -> Polecat:

@@ -49,9 +49,9 @@ def place_of(worktree: Path) -> str:
 
 @contextmanager
 def _turn_to_fill(site: Site, key: str) -> Iterator[None]:
-    path, lock, told = lock_for(site.cache, key), None, False
+    path, told = lock_for(site.cache, key), False
     deadline = time.monotonic() + site.settings.polecat.setup_timeout
-    while lock is None:
+    while True:
         with suppress(Busy):
             lock = take_lock(path, wait=0.3, what="the cache of set-ups", note=False)
             break
