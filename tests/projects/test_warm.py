@@ -51,11 +51,7 @@ NODE = {
 }
 WORKSPACE = {"pnpm-workspace": replace(PROJECTS["shell-quote-pnpm-workspace"], install="")}
 # These hold the time of the install, or hashes of files that hold the worktree's path.
-DIFFERS = re.compile(
-    r"__pycache__|/RECORD$|uv_cache\.json|\.modules\.yaml|\.package-lock\.json"
-    # pnpm gives a package its own command while it installs, and not while it rebuilds.
-    r"|node_modules/esbuild/node_modules"
-)
+DIFFERS = re.compile(r"__pycache__|/RECORD$|uv_cache\.json|\.modules\.yaml|\.package-lock\.json")
 
 
 def each_of(projects):
@@ -74,6 +70,17 @@ def sling(person, *flags, warm=True):
     return Path(slung.json["clone_path"])
 
 
+def with_real_paths(file):
+    """A command's shim may name its script through a link, so compare the script that it runs."""
+    if file.parent.name != ".bin":
+        return file.read_bytes()
+
+    def real(found):
+        return os.fsencode((file.parent / os.fsdecode(found[1])).resolve(strict=True))
+
+    return re.sub(rb'\$basedir/(\.\./[^"]+)', real, file.read_bytes())
+
+
 def installed_in(worktree):
     """Each file that the package manager wrote, with the worktree's own path taken out."""
     found = {}
@@ -84,7 +91,7 @@ def installed_in(worktree):
             if path.is_symlink():
                 content = os.fsencode(path.readlink())
             elif path.is_file():
-                content = path.read_bytes()
+                content = with_real_paths(path)
             found[name] = content.replace(os.fsencode(worktree), b"").replace(
                 os.fsencode(worktree.name), b""
             )

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -11,7 +12,8 @@ from pathlib import Path
 from gastown._core.system.removal import remove_tree
 from polecat._warm.recipes.recipe import Kept, Recipe, Unfit
 
-_MODULES = "node_modules"
+MODULES = "node_modules"
+_NATIVE = "binding.gyp"
 _INSTALL_SCRIPTS = {"preinstall", "install", "postinstall"}
 # The first are copies of the project's own files. The others are built as they are fetched.
 _NOT_FROM_A_REGISTRY = re.compile(
@@ -19,82 +21,91 @@ _NOT_FROM_A_REGISTRY = re.compile(
     rb"|type: (?:directory|git)\b"
 )
 
+_Run = Callable[[str], None]
+
 
 class _Node(Recipe):
     user_files = (".npmrc", ".config/pnpm/rc")
-    rebuild: str
-    """Runs the install scripts of the packages that are named after it."""
     record: str
     """Where the tool notes what it has installed."""
 
-    @property
-    def own_part(self) -> str:
-        return self.command
-
-    def fill(self, worktree: Path, run: Callable[[str], None]) -> Kept:
+    def fill(self, worktree: Path, run: _Run) -> Kept:
         run(f"{self.command} --ignore-scripts")
         with suppress(FileNotFoundError):
             if _NOT_FROM_A_REGISTRY.search((worktree / self.record).read_bytes()):
                 raise Unfit("a dependency comes from a file or from git")
         folders = list(_module_folders(worktree))
-        compiled, scripted = _with_install_scripts(folders)
-        if compiled:
-            run(f"{self.rebuild} {shlex.join(compiled)}")
+        own_part = self.own_part(worktree, _with_install_scripts(folders), run)
         for folder in folders:
             remove_tree(folder / ".cache")  # npm 10 runs a workspace's `prepare` regardless.
-        # Any other script may read the project or install hooks in it, as Prisma's and Lefthook's.
-        steps = [f"{self.rebuild} {shlex.join(scripted)}"] if scripted else []
-        outputs = [str(folder.relative_to(worktree)) for folder in folders]
-        return Kept(outputs, " && ".join([*steps, self.own_part]))
+        return Kept([str(folder.relative_to(worktree)) for folder in folders], own_part)
+
+    @abstractmethod
+    def own_part(self, worktree: Path, scripted: dict[Path, str], run: _Run) -> str:
+        """Return the command that completes a copy, which runs the packages' install scripts too.
+
+        They may read the project or install hooks in it, as Prisma's and Lefthook's do.
+        """
 
 
 class Npm(_Node):
     kind = "npm"
     patterns = ("**/package.json", "package-lock.json", "npm-shrinkwrap.json", ".npmrc")
     probe = "node -p 'process.version + process.arch'; ls -lL \"$(command -v npm)\""
-    rebuild = "npm rebuild"
-    record = f"{_MODULES}/.package-lock.json"
+    record = f"{MODULES}/.package-lock.json"
 
-    @property
-    def own_part(self) -> str:
-        """With nothing to install, this runs the project's scripts in the order of `npm ci`."""
+    def own_part(self, worktree: Path, scripted: dict[Path, str], run: _Run) -> str:
+        compiled = {name for path, name in scripted.items() if (path / _NATIVE).exists()}
+        if compiled:
+            run(f"npm rebuild {shlex.join(sorted(compiled))}")
+        others = sorted(set(scripted.values()) - compiled)
+        # With nothing to install, this runs the project's scripts in the order of `npm ci`.
         flags = self.command.removeprefix("npm ci").removeprefix("npm install")
-        return f"npm install --no-save --no-audit --no-fund --prefer-offline{flags}"
+        install = f"npm install --no-save --no-audit --no-fund --prefer-offline{flags}"
+        return f"npm rebuild {shlex.join(others)} && {install}" if others else install
 
 
 class Pnpm(_Node):
     kind = "pnpm"
     patterns = ("**/package.json", "pnpm-*.yaml", ".npmrc", ".pnpmfile.*", "patches")
     probe = "node -p 'process.version + process.arch'; ls -lL \"$(command -v pnpm)\""
-    rebuild = "pnpm rebuild --recursive"
-    record = f"{_MODULES}/.pnpm/lock.yaml"
+    record = f"{MODULES}/.pnpm/lock.yaml"
+
+    def own_part(self, worktree: Path, scripted: dict[Path, str], run: _Run) -> str:
+        """pnpm installs and builds a package that is missing, and keeps native code in its store.
+
+        `pnpm rebuild` would link a package's commands in another way than an install does.
+        """
+        # With its note of the workspace's state, it may skip the install and the scripts with it.
+        for path in (*scripted, *worktree.glob(f"{MODULES}/.pnpm-workspace-state*")):
+            remove_tree(path)
+        return self.command
 
 
 def _module_folders(worktree: Path) -> Iterator[Path]:
     for parent, folders, _ in os.walk(worktree):
-        if _MODULES in folders:
-            folders.remove(_MODULES)
-            yield Path(parent, _MODULES)
+        if MODULES in folders:
+            folders.remove(MODULES)
+            yield Path(parent, MODULES)
 
 
-def _with_install_scripts(folders: list[Path]) -> tuple[list[str], list[str]]:
-    """Name the packages that compile native code, and those with other install scripts."""
-    compiled, scripted = set(), set()
+def _with_install_scripts(folders: list[Path]) -> dict[Path, str]:
+    """Return the name of each such package, by its folder."""
+    found = {}
     for package in (package for folder in folders for package in _packages(folder)):
         with suppress(OSError, ValueError, TypeError, KeyError):
             manifest = json.loads((package / "package.json").read_bytes())
-            if (package / "binding.gyp").exists():
-                compiled.add(manifest["name"])
-            elif _INSTALL_SCRIPTS & set(manifest.get("scripts") or ()):
-                scripted.add(manifest["name"])
-    return sorted(compiled), sorted(scripted)
+            scripts = _INSTALL_SCRIPTS & set(manifest.get("scripts") or ())
+            if scripts or (package / _NATIVE).exists():
+                found[package] = manifest["name"]
+    return found
 
 
 def _packages(folder: Path) -> Iterator[Path]:
     """Yield each installed package. A link leads to one of them, or to the project's own."""
-    for store in folder.glob(f".pnpm/*/{_MODULES}"):
+    for store in folder.glob(f".pnpm/*/{MODULES}"):
         yield from _packages(store)
     for package in (*folder.glob("[!.@]*"), *folder.glob("@*/*")):
         if not package.is_symlink():
             yield package
-            yield from _packages(package / _MODULES)
+            yield from _packages(package / MODULES)

@@ -10,8 +10,8 @@ from pathlib import Path
 from gastown._core.system.removal import remove_tree
 from polecat._warm.recipes.recipe import Kept, Recipe, Unfit
 
-_VENV = ".venv"
-_SITE = f"{_VENV}/lib/*/site-packages"
+VENV = ".venv"
+_SITE = f"{VENV}/lib/*/site-packages"
 _INCLUDES = re.compile(r"(?<!\S)(?:-[rc]|--requirement|--constraint)[ \t=]*([^\s-]\S*)")
 
 
@@ -35,7 +35,7 @@ class Pip(Recipe):
         run(self.command.replace(" install -q", " install"))
         facts = self.facts(worktree)
         install = self.command.rpartition(" && ")[2] + " --no-deps --disable-pip-version-check"
-        return Kept([_VENV], install if _uninstall_project(worktree) else "", facts)
+        return Kept([VENV], install if _uninstall_project(worktree) else "", facts)
 
     def facts(self, worktree: Path) -> list[str]:
         """A setup.py or a build's plug-in can read the dependencies from any file."""
@@ -56,7 +56,7 @@ class Uv(Recipe):
     def fill(self, worktree: Path, run: Callable[[str], None]) -> Kept:
         run(f"{self.command} --no-install-workspace")
         _uninstall_project(worktree)  # What the workspace takes from other folders of the project.
-        return Kept([_VENV], self.command)
+        return Kept([VENV], self.command)
 
 
 def _own_distributions(worktree: Path) -> Iterator[Path]:
@@ -68,7 +68,7 @@ def _own_distributions(worktree: Path) -> Iterator[Path]:
 
 def _uninstall_project(worktree: Path) -> bool:
     """Return whether there was anything to take out."""
-    venv, found = (worktree / _VENV).resolve(), list(_own_distributions(worktree))
+    venv, found = (worktree / VENV).resolve(), list(_own_distributions(worktree))
     if any(worktree.glob(f"{_SITE}/*.egg-link")):
         raise Unfit("it installs with `setup.py develop`; a pyproject.toml would change that")
     for info in found:
