@@ -1,9 +1,13 @@
 """Requests are batched by target, and what stops one target stops no other."""
 
+import os
 import shlex
 
 import pytest
 
+from gastown._core.system.files import take_lock
+from polecat._state.polecats import lock_of
+from refinery._queue.batch import selection
 from refinery._queue.batch.batch import Batch
 from tests.refinery.queue.line import Line
 from tests.support.cli import gt
@@ -86,3 +90,20 @@ def test_a_pull_request_is_opened_against_the_requests_target(line, tmp):
     line.advance()
 
     assert (line[mr].status, line.tip) == ("merged", line.start)
+
+
+def test_a_batch_waits_for_a_polecat_that_is_handing_in_its_work(line, monkeypatch):
+    line.request({"a": ""})
+    polecat = line.t.polecat(line.t.sling("exec sleep 1000")["name"])
+    lock = take_lock(lock_of(line.town, polecat), wait=5, what="the polecat")
+
+    def finish_meanwhile(is_over, *_):
+        assert not is_over()
+        line.request({"b": ""})
+        os.close(lock)
+        assert is_over()
+
+    monkeypatch.setattr(selection, "poll", finish_meanwhile)
+    line.advance()
+
+    assert (line.files, len(line.runs)) == ({"a", "b"}, 1)
