@@ -12,6 +12,7 @@ from gastown._core.settings.schema import Settings
 from gastown._core.store.prepared import Exists
 from gastown._core.store.session import reading
 from gastown._core.store.tables.polecats import Phase, Polecat
+from gastown._core.store.tables.queue import MergeRequest, RequestStatus
 from gastown._core.store.tables.rigs import DaemonRecord, DesiredState
 from gastown._core.system.clock import poll
 from gastown._core.system.processes import ProcessId
@@ -24,7 +25,9 @@ from polecat._sandbox.disk import has_room_on_disk
 from polecat._sandbox.task_files import clear_ended_tasks
 from polecat._state.polecats import process_of
 from polecat._warm.entries import cache_of, trim
+from polecat._warm.scratch import throw_away
 from polecat._warm.spares import lacks_spare, make_spares
+from polecat._warm.spent import spent_in
 from witness._collisions.pace import CollisionWatch
 from witness._mail.merges import after_patrol
 from witness._patrol.cases import Case
@@ -37,6 +40,13 @@ _FINISHED = select(Polecat.id).where(
     Polecat.phase == Phase.COMPLETED, Polecat.rig == bindparam("rig")
 )
 _ANY_FINISHED = Exists(_FINISHED)
+_ANY_TO_MERGE = Exists(
+    select(MergeRequest.id).where(
+        (MergeRequest.status == RequestStatus.QUEUED)
+        | (MergeRequest.status == RequestStatus.PROCESSING),
+        MergeRequest.rig == bindparam("rig"),
+    )
+)
 _DEACON_IS_WANTED = Exists(
     select(DaemonRecord.address).where(
         DaemonRecord.address == DEACON.address, DaemonRecord.wish == DesiredState.UP
@@ -68,9 +78,7 @@ class _Witness:
         if not turn.settings.witness.observe_only:
             due.append(self._start_tasks(turn))
             due.append(after_patrol(self._town, self._rig, turn))
-            is_spawning = any(job.startswith("spawn-") for job in turn.workers.running())
-            if not is_spawning and lacks_spare(self._cache):
-                turn.workers.start("spares", partial(self._make_spares, turn.settings))
+            self._tend_cache(turn)
             if turn.scheduled:
                 turn.workers.start("tidy", partial(self._tidy, turn.settings))
         due.append(self._collisions.start_if_due(turn, tips.copy()))  # Jobs may add to it.
@@ -110,6 +118,21 @@ class _Witness:
 
     def close(self) -> None:
         self._settings = None
+
+    def _tend_cache(self, turn: CycleContext) -> None:
+        """Copy and delete only when that holds up no spawn, and delete after the queue's work."""
+        if any(job.startswith("spawn-") for job in turn.workers.running()):
+            return
+        if lacks_spare(self._cache):
+            turn.workers.start("spares", partial(self._make_spares, turn.settings))
+        if spent_in(self._cache) and not _ANY_TO_MERGE(self._town, rig=self._rig):
+            turn.workers.start("spent", self._delete_one_spent)
+
+    def _delete_one_spent(self) -> float | None:
+        """One at a time, since a task may be slung meanwhile."""
+        for folder in spent_in(self._cache)[:1]:
+            throw_away(self._cache, folder)
+        return 1.0 if spent_in(self._cache) else None
 
     def _make_spares(self, settings: Settings) -> None:
         if not self._town.is_frozen(self._rig):

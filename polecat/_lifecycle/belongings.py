@@ -21,7 +21,8 @@ from polecat._salvage.records import salvage_store
 from polecat._salvage.save import release_stashes
 from polecat._salvage.state import surveyed
 from polecat._state.polecats import sandbox_of
-from polecat._warm.clear import clear_packages
+from polecat._warm.entries import cache_of
+from polecat._warm.spent import put_off_packages
 
 
 def source_of(town: Town, polecat: Polecat) -> Source:
@@ -51,7 +52,7 @@ def delete_belongings(town: Town, polecat: Polecat, settings: SalvageSettings) -
     if not os.path.lexists(repo):
         _leave_shared_repo(town, polecat)
     discard(_moved_aside(repo, polecat))
-    clear_packages(sandbox)
+    put_off_packages(sandbox, cache_of(town, polecat.rig))
     discard(sandbox, spare_unreadable=True)
     return staying
 

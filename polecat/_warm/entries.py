@@ -14,6 +14,7 @@ from pathlib import Path
 from gastown._core.system.files import is_locked, write_atomically
 from gastown._core.town import Town
 from polecat._warm.scratch import sweep_scratch, throw_away
+from polecat._warm.spent import spent_in
 from polecat._warm.trees import read_through, seal_of
 
 KEPT_OF_A_KIND = 3
@@ -90,11 +91,11 @@ def entries_in(cache: Path, key: str = "") -> list[Entry]:
 
 
 def trim(cache: Path, keep: int = KEPT_OF_A_KIND) -> None:
-    """Delete all but the latest used entries of each kind, and what killed processes have left."""
+    """Delete all but the latest used entries of each kind, and all that is left over."""
     paths, usable = set(cache.glob(f"{_PREFIX}*")), entries_in(cache)
     for kind in {entry.manifest.kind for entry in usable}:
         paths -= set([entry.path for entry in usable if entry.manifest.kind == kind][:keep])
-    for path in paths:
+    for path in (*paths, *spent_in(cache)):
         throw_away(cache, path)
     sweep_scratch(cache)
     for lock in cache.glob("*.lock"):

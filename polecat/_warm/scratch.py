@@ -53,4 +53,4 @@ def _delete(path: Path) -> None:
     owner = path.with_suffix(".owner")
     for part in (*set(path.parent.glob(f"{path.name}*")) - {owner}, owner):
         with suppress(GtError):  # Something is mounted in it, so it waits for a later sweep.
-            discard(part)
+            discard(part, spare_unreadable=True)

@@ -26,8 +26,9 @@ from gastown._core.system.clock import back_off
 from gastown._core.town import Town
 from polecat._sandbox.task_files import task_environment
 from polecat._state.requests import open_requests, progress_of
-from polecat._warm.clear import packages_in
+from polecat._warm.spent import packages_in
 from refinery._queue.alerts import Notices
+from refinery._queue.batch.selection import wait_for_company
 from refinery._queue.batch.worktree import discard_worktree
 from refinery._queue.context import Interrupted, RoundContext, RunCanceller
 from refinery._queue.environments import clear_environments
@@ -84,6 +85,8 @@ class Queue:
             discard_worktree(context)
             self._is_new = False
         due, held, landing = self._read()
+        if wait_for_company(context, due):
+            due, held, landing = self._read()
         refused = {name for lane in self._lanes.values() for name in lane.refused}
         in_turn = sorted([*landing, *due, *held], key=lambda request: request.id in refused)
         targets = dict.fromkeys(request.target for request in in_turn)

@@ -17,6 +17,7 @@ from gastown._core.rigs.detect_commands import detect_commands
 from gastown._core.system.removal import remove_tree
 from polecat._warm.entries import entries_in
 from polecat._warm.spares import has_spare
+from polecat._warm.spent import spent_in
 from tests.bench.meters import run
 from tests.projects.developer import shell
 from tests.projects.sources import developers_machine, from_npm, from_pypi
@@ -200,7 +201,8 @@ class BenchTown:
         def is_quiet():
             cache = self._root / "shop/.warm"
             live = self._ask("SELECT 1 FROM polecat WHERE phase != 'removed'")
-            return len(live) == polecats and has_spare(entries_in(cache)[0])
+            is_tidy = not (spent_in(cache) or any(cache.glob("scratch-*")))
+            return len(live) == polecats and is_tidy and has_spare(entries_in(cache)[0])
 
         until(is_quiet, 300, 0.2)
         os.sync()

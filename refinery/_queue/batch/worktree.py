@@ -30,8 +30,10 @@ from gastown._core.system.run import Result
 from polecat._checkout.worktree import Likeness, is_plain, likeness_for, make_worktree
 from polecat._sandbox.own_environment import with_own_commands
 from polecat._sandbox.worktree import tear_down
+from polecat._warm.entries import cache_of
 from polecat._warm.set_up import prepare_worktree
 from polecat._warm.site import Site
+from polecat._warm.spent import put_off_packages
 from refinery._queue.batch.exact_files import restore_tracked_files
 from refinery._queue.context import Refused, RoundContext
 from refinery._queue.environments import gate_repointer
@@ -83,7 +85,7 @@ class Worktree:
         """Replace the worktree and its repository with new ones, at `commit`."""
         context = self._context
         self._has_only_merged = False
-        discard_worktree(context)
+        discard_worktree(context, in_a_hurry=True)
         self._like, self._made_at = self._likeness(), commit
         make_private_repo(context.repo, _repo_of(context))
         make_worktree(self._like, _repo_of(context), self.path, commit)
@@ -246,8 +248,10 @@ class Worktree:
         )
 
 
-def discard_worktree(context: RoundContext) -> None:
+def discard_worktree(context: RoundContext, *, in_a_hurry: bool = False) -> None:
     end_processes(context.canceller.marker)
+    if in_a_hurry:
+        put_off_packages(context.worktree, cache_of(context.town, context.rig.name))
     discard(context.worktree)
     discard(_repo_of(context))
     forget_worktree(context.repo, context.worktree)  # Version 0.1 made it in the rig's repository.

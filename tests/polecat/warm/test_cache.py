@@ -1,12 +1,13 @@
 """The cache of set-ups, through `gt sling`. tests/projects has the real package managers."""
 
 import os
+import shutil
 import signal
 import subprocess
 
 import pytest
 
-from polecat._warm import entries, trees
+from polecat._warm import entries, spent, trees
 from polecat._warm.spares import has_spare, make_spares
 from tests.support.cli import INSTALLED, gt
 from tests.support.repos import git, write
@@ -251,6 +252,20 @@ def test_no_wait_returns_before_the_set_up_and_the_witness_starts_the_task(warm)
 
 
 @slow
+def test_packages_are_deleted_after_their_sandbox_unless_the_disk_is_short(warm, monkeypatch):
+    def stays_with(spare):
+        monkeypatch.setattr(spent, "_AMPLE_DISK", shutil.disk_usage(warm.cache).free - spare)
+        write(sandbox := warm.town.folder / "sandbox", {"node_modules/a/b": "Installed"})
+        spent.put_off_packages(sandbox, warm.cache)
+        return (sandbox / "node_modules").exists()
+
+    warm.sling()
+    assert stays_with(spare=-(1 << 30)) and not spent.spent_in(warm.cache)
+    assert not stays_with(spare=1 << 30) and spent.spent_in(warm.cache)
+    gt("up")
+    until(lambda: not spent.spent_in(warm.cache) and not [*warm.cache.glob("scratch-*")], 60)
+
+
 def test_packages_go_with_their_sandbox_and_with_an_idle_gate_but_not_through_a_link(town):
     write(town.folder, {"shared/library": "Another project's"})
     install = f"mkdir -p node_modules/a; ln -s {town.folder}/shared .venv; touch node_modules/a/b"
