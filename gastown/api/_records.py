@@ -42,6 +42,7 @@ class TaskInfo(TypedDict):
     after: str | None
     swarm: str | None
     salvage: str | None
+    summary: str
     created_at: str
     updated_at: str
 
@@ -66,6 +67,7 @@ class RequestInfo(TypedDict):
     approved: bool
     merge_commit: str | None
     pull_request: str | None
+    summary: str
 
 
 class PolecatInfo(TypedDict):

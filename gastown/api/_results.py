@@ -14,7 +14,7 @@ class Task:
     id: str
     rig: str
     status: str
-    """queued, running, blocked, submitted, merged, failed or cancelled."""
+    """queued, running, blocked, submitted, merged, answered, failed or cancelled."""
     reason: str
     """Why it has this status."""
     attempts: int
@@ -27,6 +27,8 @@ class Task:
     """The task that must merge before this one starts."""
     swarm: str | None
     salvage: str | None
+    summary: str = ""
+    """The agent's own account of its work, or its answer."""
     created_at: str
     updated_at: str
 
@@ -106,6 +108,8 @@ class MergeRequest:
     approved: bool
     merge_commit: str | None
     pull_request: str | None
+    summary: str = ""
+    """The agent's own account of this work."""
     created_at: str
     updated_at: str
 

@@ -176,4 +176,5 @@ def request_json(request: MergeRequest) -> RequestInfo:
         "approved": request.approved,
         "merge_commit": request.merge_commit if request.status == RequestStatus.MERGED else None,
         "pull_request": request.pull_request,
+        "summary": request.summary,
     }

@@ -24,11 +24,12 @@ _NEXT: dict[str, set[Status]] = {
     Status.QUEUED: {Status.RUNNING, Status.BLOCKED, Status.SUBMITTED, Status.CANCELLED},
     Status.RUNNING: set(Status) - {Status.RUNNING},
     # A blocked task fails if its agent mailed POLECAT_DONE and ended while it was being started.
-    Status.BLOCKED: set(Status) - {Status.RUNNING, Status.BLOCKED},
-    Status.SUBMITTED: set(Status) - {Status.RUNNING, Status.SUBMITTED},
+    Status.BLOCKED: set(Status) - {Status.RUNNING, Status.BLOCKED, Status.ANSWERED},
+    Status.SUBMITTED: set(Status) - {Status.RUNNING, Status.SUBMITTED, Status.ANSWERED},
     Status.FAILED: {Status.QUEUED, Status.SUBMITTED, Status.CANCELLED},
     Status.CANCELLED: {Status.QUEUED, Status.SUBMITTED},
     Status.MERGED: set(),
+    Status.ANSWERED: set(),
 }
 
 
@@ -119,6 +120,7 @@ def task_json(task: Task) -> TaskInfo:
         "after": task.after,
         "swarm": task.swarm_id,
         "salvage": task.salvage_id,
+        "summary": task.summary,
         "created_at": rfc3339(task.created_at),
         "updated_at": rfc3339(task.updated_at),
     }

@@ -51,6 +51,8 @@ def _to_format_2(db: sqlite3.Connection) -> None:
     for column in ("outage_since", "retry_at"):
         db.execute(f"ALTER TABLE merge_request ADD COLUMN {column} FLOAT")
     db.execute("ALTER TABLE merge_request ADD COLUMN goal JSON")
+    for table in ("task", "merge_request"):
+        db.execute(f"ALTER TABLE {table} ADD COLUMN summary VARCHAR DEFAULT '' NOT NULL")
 
 
 def _add_help_mail_id(db: sqlite3.Connection) -> None:

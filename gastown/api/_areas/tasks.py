@@ -8,7 +8,7 @@ from gastown.api._records import RequestInfo, TaskInfo
 
 TASK_STATUSES: Sequence[str] = (
     *("queued", "running", "blocked", "submitted"),
-    *("merged", "failed", "cancelled"),
+    *("merged", "answered", "failed", "cancelled"),
 )
 
 

@@ -68,12 +68,13 @@ def test_the_moves_of_a_task(db):
 
     assert reached == {
         "queued": "blocked cancelled running submitted",
-        "running": "blocked cancelled failed merged queued submitted",
+        "running": "answered blocked cancelled failed merged queued submitted",
         "blocked": "cancelled failed merged queued submitted",
         "submitted": "blocked cancelled failed merged queued",
         "failed": "cancelled queued submitted",
         "cancelled": "queued submitted",
         "merged": "",
+        "answered": "",
     }
     assert kinds == {status: {f"task_{status}"} for status in TaskStatus}
 

@@ -15,11 +15,13 @@ class TaskStatus(StrEnum):
     BLOCKED = "blocked"
     SUBMITTED = "submitted"
     MERGED = "merged"
+    ANSWERED = "answered"
     FAILED = "failed"
     CANCELLED = "cancelled"
 
 
-ENDED = (TaskStatus.MERGED, TaskStatus.FAILED, TaskStatus.CANCELLED)
+SUCCEEDED = (TaskStatus.MERGED, TaskStatus.ANSWERED)
+ENDED = (*SUCCEEDED, TaskStatus.FAILED, TaskStatus.CANCELLED)
 
 
 class Task(SQLModel, table=True):
@@ -63,6 +65,8 @@ class Task(SQLModel, table=True):
     """The latest commit that one of its agents pushed to the target itself."""
     last_message: str = Field(default="", sa_column_kwargs={"server_default": ""})
     """What the agent of its latest attempt said last."""
+    summary: str = Field(default="", sa_column_kwargs={"server_default": ""})
+    """The agent's own account of its latest work, or its answer. The verifier never sees it."""
 
 
 class TaskNote(SQLModel, table=True):

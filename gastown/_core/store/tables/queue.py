@@ -109,6 +109,8 @@ class MergeRequest(SQLModel, table=True):
     retry_at: float | None = None
     """When the comparator is next asked about it."""
     goal: Goal | None = Field(default=None, sa_type=JSON)
+    summary: str = Field(default="", sa_column_kwargs={"server_default": ""})
+    """The agent's own account of this work. The verifier never sees it."""
 
 
 class QueueProgress(SQLModel, table=True):
