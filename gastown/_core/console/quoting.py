@@ -1,0 +1,45 @@
+"""How the person's task and an agent's own words are quoted."""
+
+import re
+import textwrap
+
+from gastown._core.console.text import printable
+
+_FRONT_MATTER = re.compile(r"(?s)\A---\n.*?\n---\n")
+_MARKUP = re.compile(r"^(?:(?:#{1,6}|[-*+>]|\[[ xX]\]) +)+| +#+$")
+_SENTENCE_END = re.compile(r"(?<=\w{3})[.?!] +(?=[A-Z])|。")
+_BAR = "  | "
+
+
+def title_of(text: str, width: int = 72) -> str:
+    """Return a task's first line without its Markdown. Of a long one, the first sentence."""
+    lines = _FRONT_MATTER.sub("", text.lstrip()[:8000].replace("\r\n", "\n")).split("\n")
+    worded = (line for line in lines if re.search(r"\w", line) and not line.startswith("```"))
+    line = _MARKUP.sub("", " ".join(printable(next(worded, text[:8000])).split()))
+    if len(line) > width and (end := _SENTENCE_END.search(line, 0, width + 2)):
+        line = line[: end.start() + 1]
+    line = re.sub(r"(?<!\.)[.:]$", "", line) or line
+    if len(line) <= width:
+        return line
+    whole_words = line[:width].rpartition(" ")[0].rstrip(" ,;:")
+    return (whole_words if len(whole_words) > width // 2 else line[: width - 1]) + "…"
+
+
+def agents_words(
+    text: str, *, is_answer: bool = False, width: int = 80, most_rows: int | None = None
+) -> str:
+    """Quote a summary or an answer under a heading, or return "" if there is none.
+
+    Each row starts with a bar, so that nothing in it can pass for what gt itself says.
+    """
+    rows = [
+        row
+        for line in printable(text).strip().splitlines()
+        for row in textwrap.wrap(line, max(20, width - len(_BAR)), break_on_hyphens=False) or [""]
+    ]
+    if not rows:
+        return ""
+    if most_rows is not None and len(rows) > most_rows + 1:
+        rows[most_rows:] = [f"… and {len(rows) - most_rows} more lines"]
+    heading = "The agent's answer:" if is_answer else "The agent's summary:"
+    return "\n".join([heading, *(f"{_BAR}{row}".rstrip() for row in rows)])
