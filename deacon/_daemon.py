@@ -8,6 +8,7 @@ from deacon._loops import keep_loops_running
 from deacon._reads import ReadServer
 from deacon._recover import recover_tasks
 from deacon._retention import expire_history, pack_rigs
+from deacon._schedules.timetable import Timetable
 from deacon._supervise import Supervisor
 from gastown._core.caller import MAYOR
 from gastown._core.console.text import one_line
@@ -29,6 +30,7 @@ class _Deacon:
     def __init__(self, town: Town) -> None:
         self._town = town
         self._supervisor = Supervisor(town)
+        self._timetable = Timetable(town)
 
     def cycle(self, context: CycleContext) -> CycleResult:
         try:
@@ -37,6 +39,7 @@ class _Deacon:
             result = self._supervisor.check(context)
         recover_tasks(self._town)
         loops = keep_loops_running(self._town, context)
+        self._timetable.check(context)
         if context.scheduled:
             before = time.time() - context.settings.deacon.history_retention
             context.workers.start("history", lambda: expire_history(self._town, before))
@@ -45,6 +48,7 @@ class _Deacon:
         return replace(result, exits=result.exits | loops)
 
     async def serve(self) -> None:
+        self._timetable.start()
         await ReadServer(self._town).serve()
 
     def _take_escalation(self, db: Db, mail: MailRow, message: Message) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from sqlmodel import col, delete, select
 
 from deacon._adopt import adopt, can_adopt, find_orphans
+from deacon._schedules import records as schedules
 from gastown._core.console.text import plural
 from gastown._core.daemon import control
 from gastown._core.daemon.identity import daemons_of
@@ -91,6 +92,7 @@ def _refuse_if_in_use(db: Db, rig: str, orphans: list[Path]) -> None:
     counts = {
         "polecat": len(live_polecats(db, rig)),
         "loop": len(all_cards(db.town, rig)),
+        "schedule": len(schedules.schedules_of(db, rig)),
         "orphaned worktree": len(orphans),
         "unlanded request": len(open_requests(db, rig)),
         "salvage": len(_salvages(db, rig)),
@@ -152,6 +154,8 @@ def _forget(db: Db, rig: str, exported: Path | None) -> None:
         task.salvage_id = task.start_commit = task.base = None
     for request in open_requests(db, rig):
         move_request(db, request, RequestStatus.REJECTED, _REASON)
+    for schedule in schedules.schedules_of(db, rig):
+        schedules.forget(db, schedule)
     for alert in open_alerts(db):
         if alert.rig == rig:
             resolve_alert(db, alert.key)

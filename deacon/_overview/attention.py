@@ -1,12 +1,15 @@
 """What waits for the person, each thing with the command that settles it."""
 
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from sqlmodel import col, select
 
+from deacon._schedules.records import schedules_of, why_paused
 from gastown._core.caller import MAYOR
 from gastown._core.console.durations import rfc3339
+from gastown._core.daemon.identity import DEACON
 from gastown._core.ledger.alerts import PRIORITY_OF_SEVERITY, open_alerts
 from gastown._core.ledger.mail_format import parse
 from gastown._core.ledger.mail_store import OPEN, mail_id
@@ -68,6 +71,7 @@ def find_needs(db: Db, cases: Sequence[Case]) -> list[AttentionItem]:
     ]
     known = {need.key for need in needs}
     more = [*_dialogs(cases), *_unfinished_cleanups(db), *_unread_mail(db), *_restore(db)]
+    more += _missed_schedules(db)
     return needs + [need for need in more if need.key not in known]
 
 
@@ -110,6 +114,14 @@ def _restore(db: Db) -> Iterator[AttentionItem]:
     if db.town.restored_file.exists():
         hold = HOLD_ALERT
         yield AttentionItem(hold.key, "state", hold.severity, hold.subject, hold.text, hold.command)
+
+
+def _missed_schedules(db: Db) -> Iterator[AttentionItem]:
+    for each in schedules_of(db):
+        if each.due_at < time.time() and not (why_paused(db, each) or DEACON.process(db.town)):
+            subject = f"The schedule {each.name} is due, but the Deacon is not running"
+            key = f"schedule:{each.name}:missed"
+            yield AttentionItem(key, "state", "medium", subject, "", "gt up", each.rig, each.due_at)
 
 
 def _unfinished_cleanups(db: Db) -> Iterator[AttentionItem]:

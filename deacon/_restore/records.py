@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlmodel import SQLModel, col, delete, select, update
 
+from deacon._schedules.records import forget_removed
 from gastown._core.caller import MAYOR
 from gastown._core.ledger.alerts import open_alerts, raise_alert, resolve_alert
 from gastown._core.ledger.mail_store import OPEN, SET_ASIDE
@@ -24,13 +25,15 @@ from gastown._core.store.tables.polecats import (
 )
 from gastown._core.store.tables.queue import MergeRequest, QueueProgress, RequestStatus, Swarm
 from gastown._core.store.tables.rigs import DaemonRecord, Rig
+from gastown._core.store.tables.schedules import Schedule
 from gastown._core.system.clock import boot_id
 from polecat._lifecycle.nudges import Status
 from polecat._state.polecats import live_polecats
 from polecat._state.tasks import set_aside_alert
 
 _MODELS: dict[object, type[SQLModel]] = {
-    model.__tablename__: model for model in (Rig, DaemonRecord, Task, Polecat, MergeRequest, Swarm)
+    model.__tablename__: model
+    for model in (Rig, DaemonRecord, Task, Polecat, MergeRequest, Swarm, Schedule)
 }
 _ID_GAP = 1_000_000
 """More than the messages or events that a town makes between two backups."""
@@ -66,6 +69,7 @@ def settle_ledger(db: Db, changed_tasks: set[str], latest_event: int) -> None:
     db.exec(update(Nudge).where(unsettled).values(status=Status.WITHDRAWN))
     db.exec(delete(QueueProgress))
     _watch_afresh(db)
+    forget_removed(db)
     for alert in open_alerts(db):
         has_lost_its_rig = alert.rig is not None and db.get(Rig, alert.rig) is None
         if has_lost_its_rig or not _still_applies(db, alert.key, changed_tasks):

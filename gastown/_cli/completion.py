@@ -24,6 +24,7 @@ _KINDS = {
     "task_id": "task",
     "after": "task",
     "issue": "task",
+    "schedule": "schedule",
     "salvage_id": "salvage",
     "message_id": "mail",
     "reply_to": "mail",

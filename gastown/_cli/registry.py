@@ -5,6 +5,7 @@ SECTIONS: dict[str, dict[str, str]] = {
         "sling": "Give a task to a new polecat.",
         "swarm": "Sling a batch of tasks and follow it.",
         "task": "List, show, cancel or retry tasks.",
+        "schedule": "Sling a task at set times.",
         "wait": "Wait until a task or swarm has ended.",
         "loop": "Improve a change round by round.",
         "verify": "Check a change against what you asked for.",
@@ -101,6 +102,7 @@ _MODULES = {
     "dash": "dash",
     "history": "why, feed",
     "wait": "wait",
+    "schedule": "schedule add, schedule list, schedule remove",
     "doctor": "doctor",
     "demo": "demo",
 }

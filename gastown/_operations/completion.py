@@ -20,6 +20,7 @@ _QUERIES = {
     "task": "SELECT id, substr(text, 1, 200) FROM task ORDER BY created_at DESC",
     "swarm": "SELECT id, name FROM swarm ORDER BY created_at DESC",
     "request": "SELECT id, status || ', ' || branch FROM merge_request WHERE status != 'merged'",
+    "schedule": "SELECT name, cron FROM schedule",
     "salvage": "SELECT id, polecat || ': ' || summary FROM salvage",
     "mail": "SELECT 'msg-' || id, subject FROM mail WHERE recipient = 'mayor' AND status = 'open'",
     "daemon": "SELECT 'deacon', '' UNION SELECT name || '/witness', '' FROM rig"

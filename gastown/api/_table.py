@@ -35,6 +35,7 @@ FUNCTIONS = {
     "rigs": "deacon._operations.rigs",
     "town": "deacon._operations.town",
     "service": "deacon._operations.service",
+    "schedules": "deacon._operations.schedules",
     "doctor": "deacon._operations.doctor",
     "status": "deacon._operations.status",
     "history": "deacon._operations.history",

@@ -134,9 +134,17 @@ def queue_task(db: Db, task: Task) -> Task:
 
 
 def sling_text(
-    town: Town, rig: Rig, text: str, options: SlingOptions, settings: Settings
+    town: Town,
+    rig: Rig,
+    text: str,
+    options: SlingOptions,
+    settings: Settings,
+    on_queue: Callable[[Db, Task], None] = lambda db, task: None,
 ) -> SlungTask:
-    """Queue a new task, and spawn its polecat if there is room."""
+    """Queue a new task, and spawn its polecat if there is room.
+
+    `on_queue` runs in the transaction that stores the task, and may raise to prevent that.
+    """
     refuse_parked(rig)
     agent = check_sling(text, options, settings, town.caller.env)
     checkout = persons_checkout(town, rig)
@@ -151,8 +159,13 @@ def sling_text(
         task.asked = asked_commits(rig, checkout, base, task.target, options.include_dirty)
     task.subfolder = callers_subfolder(town, checkout)
     task.checkout = slung_from
+
+    def queue(db: Db) -> Task:
+        on_queue(db, queue_task(db, task))
+        return task
+
     try:
-        spawned = _start(town, rig.name, settings, options, lambda db: queue_task(db, task))
+        spawned = _start(town, rig.name, settings, options, queue)
     finally:
         with reading(town) as db:
             if not db.get(Task, task.id):

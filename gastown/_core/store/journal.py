@@ -13,7 +13,7 @@ from typing import Any
 
 from gastown._core.town import Town
 
-TABLES = frozenset(("rig", "daemon", "task", "polecat", "merge_request", "swarm"))
+TABLES = frozenset(("rig", "daemon", "task", "polecat", "merge_request", "swarm", "schedule"))
 Change = tuple[str, dict[str, Any]]
 """A table's name, and every field of one of its rows."""
 

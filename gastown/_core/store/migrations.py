@@ -27,6 +27,7 @@ from gastown._core.store.tables import (
     polecats,  # noqa: F401  (defines the tables)
     queue,  # noqa: F401  (defines the tables)
     rigs,  # noqa: F401  (defines the tables)
+    schedules,  # noqa: F401  (defines the tables)
     spending,  # noqa: F401  (defines the tables)
 )
 from gastown._core.system.files import locked, private_dir
@@ -48,6 +49,7 @@ def _to_format_2(db: sqlite3.Connection) -> None:
     db.execute("ALTER TABLE task ADD COLUMN last_message VARCHAR DEFAULT '' NOT NULL")
     _add_spending(db)
     _add_collisions(db)
+    _add_schedules(db)
     for column in ("outage_since", "retry_at"):
         db.execute(f"ALTER TABLE merge_request ADD COLUMN {column} FLOAT")
     db.execute("ALTER TABLE merge_request ADD COLUMN goal JSON")
@@ -172,6 +174,16 @@ def _add_spending(db: sqlite3.Connection) -> None:
     db.execute(
         "CREATE TABLE spending (rig VARCHAR NOT NULL, spender VARCHAR NOT NULL,"
         " subject VARCHAR NOT NULL, tokens JSON NOT NULL, PRIMARY KEY (rig, spender, subject))"
+    )
+
+
+def _add_schedules(db: sqlite3.Connection) -> None:
+    db.execute(
+        "CREATE TABLE schedule (name VARCHAR NOT NULL, rig VARCHAR NOT NULL,"
+        " cron VARCHAR NOT NULL, zone VARCHAR NOT NULL, text VARCHAR NOT NULL,"
+        " agent VARCHAR NOT NULL, target VARCHAR, no_merge BOOLEAN NOT NULL,"
+        " folder VARCHAR NOT NULL, created_at FLOAT NOT NULL, due_at FLOAT NOT NULL,"
+        " last_task_id VARCHAR, PRIMARY KEY (name))"
     )
 
 

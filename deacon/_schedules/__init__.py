@@ -1,0 +1,1 @@
+"""Slings tasks at the times of cron lines."""
