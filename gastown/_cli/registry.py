@@ -16,7 +16,7 @@ SECTIONS: dict[str, dict[str, str]] = {
         "why": "The story of a polecat or task.",
         "feed": "What happened, in order.",
         "peek": "A polecat's screen.",
-        "costs": "Tokens by polecat, task and rig.",
+        "costs": "Tokens by task, and an estimate of their price.",
     },
     "Step in": {
         "polecat": "List, attach to, hold or remove polecats.",

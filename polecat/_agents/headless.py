@@ -13,7 +13,7 @@ from gastown._core.console.text import last_lines, one_line
 from gastown._core.errors import GtError
 from gastown._core.settings.schema import Settings
 from gastown._core.system.user_commands import Outcome, run_command
-from polecat._agents.clis.base import Cli, Question, own_session
+from polecat._agents.clis.base import Cli, Question, Setup, own_session
 from polecat._agents.interface import Tokens
 from polecat._agents.outages import ModelFailed, outage_of, outage_of_reply
 from polecat._agents.registry import choose_agent, find_cli
@@ -61,7 +61,7 @@ def ask_isolated(
             timeout=timeout,
             separate_errors=True,
         )
-    message, tokens = _final_message(cli, outcome), _tokens_used(cli, outcome)
+    message, tokens = _final_message(cli, outcome), _tokens_used(cli, setup, outcome)
     if not outcome.ok:
         # Standard error is a log, which may tell of errors that the CLI got over.
         said = replace(outcome, output=message, errors="" if message else outcome.errors)
@@ -114,7 +114,7 @@ def run_worker(
     if not found:
         return WorkerOutcome(**vars(outcome))
     said = replace(outcome, output=_final_message(found[0], outcome))
-    return WorkerOutcome(**vars(said), tokens=_tokens_used(found[0], outcome))
+    return WorkerOutcome(**vars(said), tokens=_tokens_used(*found, outcome))
 
 
 def _plain_step(
@@ -140,7 +140,8 @@ def _final_message(cli: Cli, outcome: Outcome) -> str:
     return outcome.output.strip()
 
 
-def _tokens_used(cli: Cli, outcome: Outcome) -> Tokens | None:
+def _tokens_used(cli: Cli, setup: Setup, outcome: Outcome) -> Tokens | None:
     with suppress(ValueError, LookupError, TypeError, AttributeError):
-        return cli.tokens_used(outcome.output)
+        tokens = cli.tokens_used(outcome.output)
+        return tokens if tokens.models else tokens.used_by(setup.options.model)
     return None

@@ -1,7 +1,7 @@
 """What gt needs from any kind of agent."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import astuple, dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Protocol
@@ -61,13 +61,33 @@ class Tokens:
     output: int = 0
     cache_read: int = 0
     cache_write: int = 0
+    models: dict[str, list[int]] = field(default_factory=dict, compare=False)
+    """The part of `counts` that each model used. It lacks what no named model did."""
+
+    @classmethod
+    def of(cls, counts: Sequence[int], models: dict[str, list[int]]) -> "Tokens":
+        return cls(counts[0], counts[1], counts[2], counts[3], models)
+
+    @property
+    def counts(self) -> list[int]:
+        return [self.input, self.output, self.cache_read, self.cache_write]
+
+    def used_by(self, model: str) -> "Tokens":
+        return replace(self, models={model: self.counts} if model else {})
 
     @property
     def total(self) -> int:
         return self.input + self.output + self.cache_read + self.cache_write
 
     def __add__(self, other: "Tokens") -> "Tokens":
-        return Tokens(*map(sum, zip(astuple(self), astuple(other), strict=True)))
+        models = dict(self.models)
+        for model, counts in other.models.items():
+            models[model] = added(models.get(model), counts)
+        return Tokens.of(added(self.counts, other.counts), models)
+
+
+def added(counts: Sequence[int] | None, more: Sequence[int]) -> list[int]:
+    return [a + b for a, b in zip(counts, more, strict=True)] if counts else list(more)
 
 
 def total_of(counts: Iterable[Tokens | None]) -> Tokens | None:

@@ -21,6 +21,7 @@ from gastown._core.store.tables.rigs import Rig
 from gastown._core.system.clock import boot_id
 from gastown._core.system.files import private_dir, take_lock
 from gastown._core.town import Town
+from polecat._agents.interface import Tokens
 from polecat._state.names import free_name
 from polecat._state.polecats import lock_of
 from polecat._state.rework import author_of_rework, names_kept_for_rework
@@ -94,7 +95,7 @@ def claim(db: Db, task: Task, branch_prefix: str) -> Claim:
         branch=f"{branch_prefix}{name}/{task.id}-{spawn_id[:4]}",
         slot=free_slot(db),
         mail_floor=last_mail_id(db.raw),
-        earlier_tokens=sum(sum(tokens.values()) for tokens in earlier),
+        earlier_tokens=sum(Tokens(**tokens).total for tokens in earlier),
     )
     queued_at = task.updated_at
     task.attempts += 1

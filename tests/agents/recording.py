@@ -14,7 +14,6 @@ _BULK = (
     "api-request",
     "file-history",
     "world_state",
-    "turn_context",
     "token_usage_record",
     "last-prompt",
     "mode",

@@ -39,6 +39,7 @@ def test_a_task_goes_from_sling_to_a_pushed_commit_and_is_cleaned_up(crew, model
     assert not crew.sandbox.exists() and not agent_processes(tmp)
     assert gt("salvage", "list", "--json").json == []
     (cost,) = gt("costs", "--json").json["polecats"]
+    assert cost["estimated_usd"] or cost["unpriced_models"], "its transcript names the model"
     # Cleanup may come before the CLI has written down what its last reply cost.
     assert cost["total"] in (110 * replies for replies in range(2, len(model.requests) + 1))
 

@@ -6,7 +6,7 @@ import shlex
 import tempfile
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -140,9 +140,12 @@ def _tokens_in(reply: object) -> Tokens | None:
     given = reply.get("tokens") if isinstance(reply, dict) else None
     if not isinstance(given, dict):
         return None
-    counts = {name: given.get(name) for name in asdict(Tokens())}
-    sound = {name: n for name, n in counts.items() if type(n) is int and 0 <= n < 1 << 40}
-    return Tokens(**sound) if sound else None
+    counts = [given.get(name) for name in ("input", "output", "cache_read", "cache_write")]
+    sound = [n if type(n) is int and 0 <= n < 1 << 40 else None for n in counts]
+    if all(n is None for n in sound):
+        return None
+    model = one_line(str(given.get("model") or ""), 100)
+    return Tokens.of([n or 0 for n in sound], {}).used_by(model)
 
 
 def choose_comparator(

@@ -1,4 +1,4 @@
-"""The tokens that agents have used."""
+"""The tokens that agents have used, and an estimate of their price."""
 
 from typing import TypedDict
 
@@ -6,13 +6,17 @@ from gastown.api._operation import Operation
 
 
 class TokenCounts(TypedDict):
-    """All are None where no agent kept a transcript."""
+    """The numbers are None where no agent kept a transcript."""
 
     input: int | None
     output: int | None
     cache_read: int | None
     cache_write: int | None
     total: int | None
+    estimated_usd: float | None
+    """The list price of all but `unpriced_tokens`. None if that leaves nothing."""
+    unpriced_tokens: int | None
+    unpriced_models: list[str]
 
 
 class RigCost(TokenCounts):
@@ -21,6 +25,7 @@ class RigCost(TokenCounts):
 
 class TaskCost(RigCost):
     issue: str
+    title: str
 
 
 class PolecatCost(TaskCost):

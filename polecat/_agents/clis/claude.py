@@ -19,7 +19,7 @@ from polecat._agents.clis.transcripts import events as ev
 from polecat._agents.clis.transcripts.digest import Digest, written_at
 from polecat._agents.clis.transcripts.index import LaunchRecord, Transcripts
 from polecat._agents.clis.transcripts.limits import reset_time
-from polecat._agents.interface import Activity, Launch, Start, Tokens
+from polecat._agents.interface import Activity, Launch, Start, Tokens, total_of
 
 _HOOKS = (
     "SessionStart UserPromptSubmit PostToolUse PostToolUseFailure Stop StopFailure Notification"
@@ -113,8 +113,8 @@ class Claude(Cli):
             yield ev.Started()
         elif kind == "system" and row.get("subtype") == "compact_boundary":
             # The request that wrote the summary has no row, so these sizes stand in for its cost.
-            sizes = (ev.count(row["compactMetadata"], f"{end}Tokens") for end in ("pre", "post"))
-            yield ev.Compacted(Tokens(*sizes))
+            sizes = row["compactMetadata"]
+            yield ev.Compacted(Tokens(ev.count(sizes, "preTokens"), ev.count(sizes, "postTokens")))
         elif kind == "system" and row.get("subtype") == "stop_hook_summary":
             goes_on = row.get("hookErrors") or row.get("hookAdditionalContext")
             yield ev.Started() if goes_on else ev.Ended()
@@ -139,9 +139,13 @@ class Claude(Cli):
         return str(result["result"])
 
     def tokens_used(self, output: str) -> Tokens:
-        usage = _result(output)["usage"]
-        names = ("input", "output", "cache_read_input", "cache_creation_input")
-        return Tokens(*(ev.count(usage, f"{name}_tokens") for name in names))
+        result = _result(output)
+        names = ("input", "output", "cacheReadInput", "cacheCreationInput")
+        by_model = (
+            Tokens.of([ev.count(usage, f"{name}Tokens") for name in names], {}).used_by(model)
+            for model, usage in (result.get("modelUsage") or {}).items()
+        )
+        return total_of(by_model) or _tokens_in(result["usage"])
 
 
 def _result(output: str) -> Any:
@@ -211,9 +215,13 @@ def _reply(row: ev.Row) -> Iterator[ev.Event]:
         if isinstance(part, dict) and part.get("type") == "tool_use":
             yield ev.Called(str(part["id"]), str(part["name"]), part.get("input"))
     if usage := message.get("usage"):
-        names = ("input", "output", "cache_read_input", "cache_creation_input")
-        tokens = Tokens(*(ev.count(usage, f"{name}_tokens") for name in names))
-        yield ev.Used(str(message.get("id")), tokens)
+        yield ev.Model(str(message.get("model") or ""))
+        yield ev.Used(str(message.get("id")), _tokens_in(usage))
+
+
+def _tokens_in(usage: ev.Row) -> Tokens:
+    names = ("input", "output", "cache_read_input", "cache_creation_input")
+    return Tokens.of([ev.count(usage, f"{name}_tokens") for name in names], {})
 
 
 def _failure(row: ev.Row, text: str) -> ev.Failed:

@@ -107,6 +107,8 @@ class Codex(Cli):
         kind = payload.get("type", "")
         if row["type"] == "session_meta":
             yield ev.Version(str(payload["cli_version"]))
+        elif row["type"] == "turn_context":
+            yield ev.Model(str(payload["model"]))
         elif row["type"] == "event_msg":
             yield from _happening(payload, written_at(row))
         elif kind.endswith("_call_output"):

@@ -175,10 +175,12 @@ class Gemini(Cli):
 
     def tokens_used(self, output: str) -> Tokens:
         total = Tokens()
-        for model in json.loads(output[output.rfind("\n{\n") + 1 :])["stats"]["models"].values():
+        models = json.loads(output[output.rfind("\n{\n") + 1 :])["stats"]["models"]
+        for name, model in models.items():
             usage, cached = model["tokens"], ev.count(model["tokens"], "cached")
             written = ev.count(usage, "candidates") + ev.count(usage, "thoughts")
-            total += Tokens(max(0, ev.count(usage, "prompt") - cached), written, cached)
+            fresh = max(0, ev.count(usage, "prompt") - cached)
+            total += Tokens(fresh, written, cached).used_by(name)
         return total
 
 
@@ -209,6 +211,7 @@ def _reply(row: ev.Row, text: str) -> Iterator[ev.Event]:
         cached = ev.count(usage, "cached")
         output = ev.count(usage, "output") + ev.count(usage, "thoughts")
         tokens = Tokens(max(0, ev.count(usage, "input") - cached), output, cached)
+        yield ev.Model(str(row.get("model") or ""))
         yield ev.Used(reply, tokens)
 
 

@@ -1,6 +1,9 @@
 """Tokens come from the transcripts, and outlast them."""
 
 import json
+import socket
+
+import pytest
 
 from gastown._core.store.tables.spending import Spender
 from polecat._agents.interface import Tokens
@@ -10,7 +13,9 @@ from tests.support.town import IDLE
 from tests.support.waiting import until
 
 USAGE = {"input_tokens": 1000, "output_tokens": 200, "cache_read_input_tokens": 30}
-REPLY = {"type": "assistant", "message": {"id": "1", "content": "Hello.", "usage": USAGE}}
+MODEL = "claude-sonnet-4-5-20250929"
+MESSAGE = {"id": "1", "model": MODEL, "content": "Hello.", "usage": USAGE}
+REPLY = {"type": "assistant", "message": MESSAGE}
 # Stands in for Claude Code: writes one reply to the transcript that it was told to keep.
 CLAUDE = f"""#!/bin/sh
 until [ "$1" = --session-id ]; do shift; done
@@ -41,7 +46,10 @@ def test_costs_add_up_over_attempts_and_are_kept_after_the_nuke(town, tmp):
 
     until(lambda: totals("polecats") == [1230, 1230, None])
     assert (totals("tasks"), totals("rigs")) == ([2460, None], [2460])
-    assert " ".join(gt("costs", "--by", "rig").out.split()).endswith("shop 2,000 400 60 0 2,460")
+    assert "shop 2,000 400 60 0 2,460 $0.01 " in " ".join(gt("costs", "--by", "rig").out.split())
+    removed, live, plain = gt("costs", "--json").json["polecats"]
+    assert removed["estimated_usd"] == live["estimated_usd"] == 0.006009
+    assert plain["estimated_usd"] is None and "unknown  Do the task" in gt("costs").out
     assert town.patrol()[second["name"]].state == "waiting"
 
 
@@ -50,3 +58,26 @@ def test_a_loops_tokens_add_up_and_count_towards_its_rig(town):
         record_tokens(town.town, "shop", Spender.LOOP, "fast-1", tokens)
     assert (totals("loops"), totals("tasks"), totals("rigs")) == ([36], [], [36])
     assert "fast-1" in gt("costs", "--by", "loop").out
+
+
+def test_the_estimate_prices_each_kind_of_token_by_its_model_and_offline(town, monkeypatch):
+    monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("a network call"))
+    million = 1_000_000  # Far past the size of request from which this model costs more.
+    for tokens in (Tokens(million, million), Tokens(0, 0, 10 * million, million)):
+        record_tokens(town.town, "shop", Spender.LOOP, "known", tokens.used_by(MODEL))
+    record_tokens(town.town, "shop", Spender.LOOP, "new", Tokens(700).used_by("our-own\x1b[2J"))
+    record_tokens(town.town, "shop", Spender.VERIFIER, "", Tokens(300))
+
+    found = gt("costs", "--json").json
+    assert [row["estimated_usd"] for row in found["loops"]] == [3 + 15 + 3 + 3.75, None]
+    assert (found["total"]["estimated_usd"], found["total"]["unpriced_tokens"]) == (24.75, 1000)
+    assert gt("costs").out.splitlines() == [
+        "TASK          TOKENS  ESTIMATE  TITLE",
+        "loop      13,000,000    $24.75  known",
+        "loop             700  unpriced  new",
+        "verifier         300  unpriced  Changes with no task",
+        "Total     13,001,000   >$24.75",
+        "",
+        "This is an estimate in US dollars, at list prices. It is not your bill.",
+        "It leaves out 1,000 unpriced tokens: no price is known for our-own\\x1b[2J.",
+    ]

@@ -132,8 +132,8 @@ class Polecat(SQLModel, table=True):
     waiting_for: str = ""
     """The topic of the question that it has asked the person. Empty if it waits for no answer."""
     exit: str | None = None
-    tokens: dict[str, int] = Field(default_factory=dict, sa_type=JSON)
-    """The tokens that it used, recorded when it is removed."""
+    tokens: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)
+    """The fields of the `Tokens` that it used, recorded when it is removed."""
     earlier_tokens: int = 0
     """The tokens that earlier polecats used on the same task."""
 

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 from polecat._agents.clis.transcripts import events as ev
 from polecat._agents.clis.transcripts.questions import asks_something
 from polecat._agents.clis.transcripts.repeats import Repeats
-from polecat._agents.interface import Activity, Tokens
+from polecat._agents.interface import Activity, Tokens, added
 
 Parser = Callable[[ev.Row], Iterable[ev.Event]]
 
@@ -20,7 +20,7 @@ LONGEST_ROW = 4 << 20
 _BYTES_PER_READ = 32 << 20
 _BUFFER = 64 << 10
 _REMEMBERED, _PROMPTS_KEPT = 32, 256
-_LONGEST_MESSAGE, _LONGEST_PLAN = 2000, 20_000
+_LONGEST_NAME, _LONGEST_MESSAGE, _LONGEST_PLAN = 100, 2000, 20_000
 # A CLI writes fewer than this before its first prompt, and between two rows that we know.
 _STRANGE_ROWS = 200
 _MALFORMED = (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError)
@@ -45,6 +45,8 @@ class Digest:
     tool_calls: int = 0
     last_step_at: float | None = None
     tokens: list[int] = field(default_factory=lambda: [0, 0, 0, 0])
+    model: str = ""
+    tokens_by_model: dict[str, list[int]] = field(default_factory=dict)
     context: int = 0
     window: int = 0
     recent_uses: dict[str, list[int]] = field(default_factory=dict)
@@ -84,6 +86,8 @@ class Digest:
                 self._use(event)
             case ev.Version(number):
                 self.version = number
+            case ev.Model(name):
+                self.model = name[:_LONGEST_NAME]
             case ev.Heard(text):
                 self.prompts += 1
                 self.recent_prompts = [*self.recent_prompts[-_PROMPTS_KEPT:], fingerprint(text)]
@@ -146,13 +150,18 @@ class Digest:
 
     def _compact(self, cost: Tokens, at: float) -> None:
         """How full the context is stays unknown until the next reply."""
-        self.tokens = [a + b for a, b in zip(self.tokens, vars(cost).values(), strict=True)]
+        self._spend(cost.counts)
         self.context, self.repeats.stepped_at = 0, at
         self._count_step(at)
 
+    def _spend(self, counts: list[int]) -> None:
+        self.tokens = added(self.tokens, counts)
+        if self.model and any(counts):
+            self.tokens_by_model[self.model] = added(self.tokens_by_model.get(self.model), counts)
+
     def _use(self, used: ev.Used) -> None:
-        now, before = list(vars(used.tokens).values()), self.recent_uses.get(used.id, [0, 0, 0, 0])
-        self.tokens = [total + a - b for total, a, b in zip(self.tokens, now, before, strict=True)]
+        now, before = used.tokens.counts, self.recent_uses.get(used.id, [0, 0, 0, 0])
+        self._spend([a - b for a, b in zip(now, before, strict=True)])
         self.recent_uses[used.id] = now
         if len(self.recent_uses) > _REMEMBERED + 1:
             del self.recent_uses[next(iter(self.recent_uses))]
@@ -191,7 +200,7 @@ def catch_up(digest: Digest, path: str, parse: Parser) -> Digest:
             at = written_at(row)
             for event in events:
                 digest.apply(event, at)
-                if not isinstance(event, ev.Version):
+                if not isinstance(event, ev.Version | ev.Model):
                     digest.strange_rows = 0
     return digest
 

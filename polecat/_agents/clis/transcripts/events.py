@@ -114,8 +114,15 @@ class Version:
     number: str
 
 
+@dataclass(slots=True)
+class Model:
+    """The model that the replies from here on are by."""
+
+    name: str
+
+
 Step = Said | Called | Returned
-Event = Step | Heard | Answered | Started | Compacted | Used | Ended | Failed | Version
+Event = Step | Heard | Answered | Started | Compacted | Used | Ended | Failed | Version | Model
 
 
 def texts_of(content: object) -> list[str]:

@@ -92,7 +92,9 @@ class Transcripts:
 
     @property
     def tokens(self) -> Tokens:
-        return Tokens(*map(sum, zip(*(d.tokens for d in self.digests.values()), strict=True)))
+        return sum(
+            (Tokens.of(d.tokens, d.tokens_by_model) for d in self.digests.values()), Tokens()
+        )
 
 
 def refresh(state_dir: Path, cli: "Cli", record: LaunchRecord, reported: str = "") -> Transcripts:

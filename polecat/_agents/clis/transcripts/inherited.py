@@ -28,6 +28,7 @@ def _without_its_past(digest: Digest) -> Digest:
         side=digest.side,
         offset=digest.offset,
         in_long_row=digest.in_long_row,
+        model=digest.model,
         context=digest.context,
         window=digest.window,
         # A CLI may write its last reply, or the cost of that, once more as it resumes.
