@@ -9,6 +9,7 @@ from gastown._core.store.session import writing
 from gastown._core.store.tables.ledger import Alert, Event, Mail
 from gastown._core.store.tables.polecats import ENDED, LIVE, Nudge, Polecat, Task, TaskNote, Wisp
 from gastown._core.town import Town
+from polecat._sandbox.attachments import expire_attachments
 
 
 def pack_rigs(town: Town) -> None:
@@ -32,6 +33,7 @@ def expire_history(town: Town, before: float) -> None:
     handled = or_(col(Mail.read), col(Mail.status) != OPEN, has_lost_its_reader)
     settled = or_(col(Event.task_id).is_(None), col(Event.task_id).not_in(unfinished))
     with writing(town) as db:
+        expire_attachments(db, before)
         db.exec(delete(Mail).where(col(Mail.sent_at) < before, handled))
         db.exec(delete(Event).where(col(Event.at) < before, settled))
         db.exec(delete(Alert).where(col(Alert.resolved_at) < before))

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from sqlmodel import select
+from sqlmodel import col, select
 
 from gastown._core.console.text import did_you_mean
 from gastown._core.errors import Conflict, GtError, NotFound
@@ -31,7 +31,7 @@ from gastown._core.rigs.targets.lost import (
 )
 from gastown._core.rigs.targets.source import branches_at, has_history_of, is_gone, is_path
 from gastown._core.store.session import Db, reading, writing
-from gastown._core.store.tables.polecats import ENDED, Task, TaskStatus
+from gastown._core.store.tables.polecats import ENDED, Task
 from gastown._core.store.tables.queue import OPEN, MergeRequest, RequestStatus
 from gastown._core.store.tables.rigs import Rig
 from gastown._core.system.files import locked
@@ -163,7 +163,7 @@ def _check_work_fits(town: Town, rig: Rig, old: str, new: str) -> None:
 
 def _unmerged(db: Db, rig: Rig, target: str) -> list[Task | MergeRequest]:
     """Return what may yet land on a target. What has failed counts, since it can be retried."""
-    tasks = select(Task).where(Task.rig == rig.name, Task.status != TaskStatus.MERGED)
+    tasks = select(Task).where(Task.rig == rig.name, col(Task.status).not_in(FINAL))
     requests = select(MergeRequest).where(
         MergeRequest.rig == rig.name, MergeRequest.status != RequestStatus.MERGED
     )

@@ -1,9 +1,8 @@
-"""Completes swarms, and reports tasks that wait for a task that failed or was cancelled."""
+"""Completes swarms, and reports tasks that wait for a task that was given up."""
 
 import re
 import time
 
-from sqlalchemy.orm import aliased
 from sqlmodel import bindparam, col, select
 
 from gastown._core.caller import MAYOR
@@ -16,18 +15,13 @@ from gastown._core.ledger.mail_format import Message, compose
 from gastown._core.ledger.mail_store import MailRow
 from gastown._core.store.prepared import Exists
 from gastown._core.store.session import Db, reading, writing
-from gastown._core.store.tables.polecats import Task, TaskStatus
+from gastown._core.store.tables.polecats import GIVEN_UP, Task, TaskStatus
 from gastown._core.store.tables.queue import Swarm
 from gastown._core.town import Town
-from polecat._state.swarms import GIVEN_UP, Outcome, Tally, tally
+from polecat._state.order import BEFORE, WAITS
+from polecat._state.swarms import Outcome, Tally, tally
 
-_PREDECESSOR = aliased(Task)
-_STRANDED = select(Task, _PREDECESSOR).where(
-    Task.status == TaskStatus.QUEUED,
-    Task.rig == bindparam("rig"),
-    _PREDECESSOR.id == Task.after,
-    col(_PREDECESSOR.status).in_(GIVEN_UP),
-)
+_STRANDED = WAITS.where(Task.rig == bindparam("rig"), col(BEFORE.status).in_(GIVEN_UP))
 _RUNNING = select(Task.id).where(Task.swarm_id == Swarm.id, Task.status == TaskStatus.RUNNING)
 _NONE_RUNNING = select(Swarm).where(
     col(Swarm.completed_at).is_(None), Swarm.rig == bindparam("rig"), ~_RUNNING.exists()
@@ -77,11 +71,11 @@ def count_down(town: Town, rig: str) -> None:
 
 
 def report_stranded(town: Town, rig: str) -> None:
-    """Keep an alert open for each task that waits for a task that was given up.
+    """Keep an alert open for each wait for a task that was given up.
 
     The waiting task stays queued, so that it still starts if the other one is retried.
     """
-    if not (_ANY_STRANDED(town, rig=rig) or any_open(town, "task:%:after")):
+    if not (_ANY_STRANDED(town, rig=rig) or any_open(town, "task:%:after%")):
         return
     with reading(town) as db:
         if _stranded(db, rig).keys() == _reported(db, rig):
@@ -96,12 +90,15 @@ def report_stranded(town: Town, rig: str) -> None:
 
 def stranded_alert(task: Task, before: Task) -> AlertSpec:
     subject = f"Task {task.id} cannot start: {before.id}, which it comes after, is {before.status}"
+    may_retry = before.status != TaskStatus.REVERTED
     text = (
-        f"{one_line(task.text, 200)}\n\nRetry {before.id} and this task follows it."
-        f" `gt task retry {task.id}` starts it regardless, and"
+        f"{one_line(task.text, 200)}\n\n"
+        + f"Retry {before.id} and this task follows it. " * may_retry
+        + f"`gt task retry {task.id}` starts it regardless, and"
         f" `gt task cancel {task.id}` drops it."
     )
-    return AlertSpec(f"task:{task.id}:after", subject, text, f"gt task retry {before.id}")
+    command = f"gt task retry {before.id if may_retry else task.id}"
+    return AlertSpec(f"task:{task.id}:after:{before.id}", subject, text, command)
 
 
 def _finished(db: Db, rig: str) -> list[Tally]:
@@ -111,9 +108,9 @@ def _finished(db: Db, rig: str) -> list[Tally]:
 
 def _stranded(db: Db, rig: str) -> dict[str, tuple[Task, Task]]:
     found = db.exec(_STRANDED, params={"rig": rig})
-    return {f"task:{task.id}:after": (task, given_up) for task, given_up in found}
+    return {stranded_alert(task, before).key: (task, before) for task, before in found}
 
 
 def _reported(db: Db, rig: str) -> set[str]:
     keys = (alert.key for alert in open_alerts(db) if alert.rig == rig)
-    return {key for key in keys if re.fullmatch("task:.*:after", key)}
+    return {key for key in keys if re.fullmatch("task:[^:]*:after.*", key)}

@@ -81,7 +81,8 @@ class RigSnapshot:
 
     @property
     def queued(self) -> list[Task]:
-        return [task for task in self.tasks if task.status == TaskStatus.QUEUED]
+        queued = (task for task in self.tasks if task.status == TaskStatus.QUEUED)
+        return sorted(queued, key=lambda task: task.priority)
 
 
 @dataclass(frozen=True)
@@ -180,7 +181,9 @@ def overview_of(snapshot: Snapshot, *, longest_text: int | None = None) -> Overv
             for found in snapshot.rigs
         },
         tasks={
-            task.id: TaskBrief(text=task.text[:longest_text], after=task.after)
+            task.id: TaskBrief(
+                text=task.text[:longest_text], after=", ".join(task.after_all) or None
+            )
             for found in snapshot.rigs
             for task in found.tasks
         },

@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterable
 from typing import NamedTuple
 
-from gastown._core.store.tables.polecats import ENDED, Phase, Polecat, TaskStatus
+from gastown._core.store.tables.polecats import ENDED, FINAL, Phase, Polecat, TaskStatus
 
 
 def still_there(
@@ -38,7 +38,7 @@ class TaskFacts(NamedTuple):
 
 def task_outcome(facts: TaskFacts) -> tuple[TaskStatus, str] | None:
     """Return a task's status and the reason for it, or None if its record stands."""
-    if facts.status == TaskStatus.MERGED:
+    if facts.status in FINAL:
         return None
     if facts.is_worked_on:
         if facts.status == TaskStatus.BLOCKED and not facts.has_new_polecat:

@@ -19,6 +19,7 @@ from gastown._core.store.tables.rigs import DaemonRecord, Rig
 from gastown._core.system.git import contains_change, is_ancestor, try_git
 from gastown._core.system.processes import identify
 from polecat._sandbox.task_files import task_file
+from polecat._state.order import tasks_before
 from polecat._state.polecats import live_polecats, polecat_on, set_phase
 from polecat._state.requests import move_request, pin_name, requests_of
 from polecat._state.tasks import set_status
@@ -71,8 +72,8 @@ def _unknown_tasks(db: Db, evidence: Evidence) -> list[Task]:
     for task in new:
         db.add(task)
         set_status(db, task, TaskStatus.BLOCKED, _FOUND)
-    for task in new:  # The task that it came after may have ended without a trace.
-        task.after = task.after if task.after and db.get(Task, task.after) else None
+    for task in new:  # A task that it came after may have ended without a trace.
+        task.come_after([before.id for before in tasks_before(db, task)])
     return new
 
 

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Callable
+from copy import copy
 from functools import wraps
 from itertools import pairwise
 from typing import Any
 
 import click
 
+from gastown._core.console.output import warn
 from gastown._core.console.text import checked, read_stdin
 from gastown.api import GtError
 
@@ -21,6 +23,16 @@ target_option = click.option(
     metavar="BRANCH",
     help="The branch to start from and land on. By default, the rig's.",
 )
+priority_option = click.option(
+    "--priority", type=click.IntRange(0, 4), help="0 starts and merges first. The default is 2."
+)
+attach_option = click.option(
+    "--attach",
+    multiple=True,
+    type=click.Path(readable=False),
+    metavar="FILE",
+    help="Give the agent a copy of this file. Up to 20 files and 50 MB.",
+)
 rig_option = click.option("--rig", "rig_name", metavar="RIG", help="The rig.")
 dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would be done, and stop.")
 stdin_option = click.option("--stdin", is_flag=True, help="Read the text from standard input.")
@@ -33,16 +45,34 @@ class TakesSentences(click.Command):
     """
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        options = [param for param in self.params if isinstance(param, click.Option)]
-        take_values = {name for option in options if not option.is_flag for name in option.opts}
-        # A NUL in front hides the dash from click. No real argument can hold one.
-        hidden = [
-            f"\0{arg}" if re.match(_SENTENCE, arg) and before not in take_values else arg
-            for before, arg in pairwise(["", *args])
-        ]
-        rest = super().parse_args(ctx, hidden)
+        rest = super().parse_args(ctx, _hide_sentences(self, args))
         ctx.params = {name: _unhidden(value) for name, value in ctx.params.items()}
         return rest
+
+
+def _hide_sentences(command: click.Command, args: list[str]) -> list[str]:
+    options = [param for param in command.params if isinstance(param, click.Option)]
+    take_values = {name for option in options if not option.is_flag for name in option.opts}
+    # A NUL in front hides the dash from click. No real argument can hold one.
+    return [
+        f"\0{arg}" if re.match(_SENTENCE, arg) and before not in take_values else arg
+        for before, arg in pairwise(["", *args])
+    ]
+
+
+def warn_of_repeats(command: click.Command, args: list[str]) -> None:
+    """Warn of each flag that takes one value and was given several. Click keeps the last."""
+    options = [copy(param) for param in command.params if isinstance(param, click.Option)]
+    single = [option for option in options if not (option.is_flag or option.multiple)]
+    for option in single:
+        option.multiple = True
+    trial = click.Command(command.name, params=[*options])
+    parser = trial.make_parser(click.Context(trial, resilient_parsing=True))
+    given, _, _ = parser.parse_args(_hide_sentences(command, args))
+    for option in single:
+        if len(set(given.get(str(option.name), ()))) > 1:
+            flag = max(option.opts, key=len)
+            warn(f"Warning: {flag} was given more than once, and only the last counts.")
 
 
 def _unhidden(value: object) -> object:

@@ -71,7 +71,12 @@ class _RegistryGroup(click.Group):
         on_terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
         if label and on_terminal and not (ctx.resilient_parsing or _NO_SPINNER_FLAGS & set(args)):
             ctx.with_resource(spinning(label))
-        return super().resolve_command(ctx, args)
+        name_found, command, rest = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing and sum(arg[:1] == "-" for arg in rest) > 1:
+            from gastown._cli.options import warn_of_repeats
+
+            warn_of_repeats(command, rest)
+        return name_found, command, rest
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
         """Complete from the registry, because click would import every command that matches."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from gastown._core.console.durations import epoch_of, local_time
 from gastown._core.console.output import fields, table
 from gastown._core.console.text import one_line
+from gastown.api._areas.reverts import QueuedRevert
 from gastown.api._areas.tasks import SlingResult, TaskDetails
 from gastown.api._records import TaskInfo
 
@@ -26,11 +27,15 @@ def task_page(task: TaskDetails) -> str:
         ("Attempts", task["attempts"]),
         ("Agent", task["agent"]),
         ("Polecat", task["polecat"] and f"{task['rig']}/{task['polecat']}"),
-        ("After", task["after"]),
+        ("After", ", ".join(task["after_all"])),
+        ("Priority", task["priority"]),
+        ("Attached", "\n".join(task["attachments"])),
+        ("Reverts", task["reverts"]),
         ("Salvage", task["salvage"]),
         *(("Request", f"{r['id']} ({r['status']}) from {r['branch']}") for r in task["requests"]),
     ]
-    return f"{fields(facts)}\n\n{task['text']}"
+    context = f"\n\nContext, from its swarm's file:\n\n{task['context']}" if task["context"] else ""
+    return f"{fields(facts)}\n\n{task['text']}{context}"
 
 
 def sling_outcome(result: SlingResult, *, no_wait: bool = False) -> str:
@@ -43,9 +48,19 @@ def sling_outcome(result: SlingResult, *, no_wait: bool = False) -> str:
         ]
     else:
         room = "its sandbox is ready" if no_wait else "there is room"
-        wait = f"{result['after']} has merged" if result["after"] else room
+        awaited = result["waits_for"]
+        verb = "has" if len(awaited) == 1 else "have"
+        wait = f"{' and '.join(awaited)} {verb} merged" if awaited else room
         base = slung["base"][:9] if slung["base"] else f"{slung['target']} as it is then"
         lines = [f"Queued {slung['issue']}. It starts once {wait}, from {base}.", result["landing"]]
     if result["started_daemons"]:
         lines.append(f"Started {', '.join(result['started_daemons'])}.")
     return "\n".join(lines)
+
+
+def revert_outcome(result: QueuedRevert) -> str:
+    undoing = result["undoing"]
+    return (
+        f"Queued {undoing['id']}, which undoes {undoing['reverts']}, as {undoing['request']}.\n"
+        f"{result['landing']}\nFollow it: gt wait {undoing['id']}"
+    )

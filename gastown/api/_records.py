@@ -40,6 +40,12 @@ class TaskInfo(TypedDict):
     agent: str
     target: str
     after: str | None
+    """The first of `after_all`."""
+    after_all: list[str]
+    priority: int
+    context: str
+    attachments: list[str]
+    reverts: str | None
     swarm: str | None
     salvage: str | None
     summary: str

@@ -14,7 +14,7 @@ class Task:
     id: str
     rig: str
     status: str
-    """queued, running, blocked, submitted, merged, answered, failed or cancelled."""
+    """queued, running, blocked, submitted, merged, answered, failed, cancelled or reverted."""
     reason: str
     """Why it has this status."""
     attempts: int
@@ -24,7 +24,11 @@ class Task:
     target: str
     """The branch that it starts from and lands on."""
     after: str | None
-    """The task that must merge before this one starts."""
+    """The first of `after_all`."""
+    after_all: tuple[str, ...] = ()
+    """The tasks that must merge or be answered before this one starts."""
+    priority: int = 2
+    """From 0, which goes first, to 4."""
     swarm: str | None
     salvage: str | None
     summary: str = ""

@@ -30,6 +30,7 @@ FUNCTIONS = {
     # The Refinery.
     "refinery": "refinery._operations.refinery",
     "queue": "refinery._operations.queue",
+    "reverts": "refinery._operations.reverts",
     "loops": "refinery._operations.loops",
     # Across all roles.
     "rigs": "deacon._operations.rigs",

@@ -1,7 +1,7 @@
 """`Town`, the public client. Each method is one operation."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from _typeshed import DataclassInstance
 
 _Public = TypeVar("_Public", bound="DataclassInstance")
+_File = str | os.PathLike[str]
 
 
 class Town:
@@ -58,12 +59,24 @@ class Town:
         name: str | None = None,
         target: str | None = None,
         base: str | None = None,
-        after: str | None = None,
+        after: str | Sequence[str] | None = None,
         no_merge: bool = False,
+        priority: int | None = None,
+        attach: _File | Sequence[_File] = (),
     ) -> SlingResult:
         """Give a task to a new polecat, and start the daemons that watch it (`gt sling`)."""
+        files = [attach] if isinstance(attach, str | os.PathLike) else attach
         request = tasks.Sling(
-            text, rig, agent or "", name, base, after=after, no_merge=no_merge, target=target
+            text,
+            rig,
+            agent or "",
+            name,
+            base,
+            after=[after] if after and isinstance(after, str) else list(after or ()),
+            no_merge=no_merge,
+            target=target,
+            priority=priority,
+            attach=[os.fspath(file) for file in files],
         )
         return _sling_result(self._client.call(request))
 
@@ -140,5 +153,7 @@ def _public(kind: type[_Public], data: Mapping[str, object], **more: object) -> 
 
 
 def _plain(value: object) -> object:
-    """Turn a private string enum, which an operation may have returned, into a plain string."""
+    """Turn a private string enum into a plain string, and a list into a tuple."""
+    if isinstance(value, list):
+        return tuple(value)
     return str(value) if isinstance(value, str) else value

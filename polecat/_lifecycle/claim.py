@@ -5,8 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy.orm import aliased
-from sqlmodel import String, bindparam, col, func, or_, select
+from sqlmodel import String, bindparam, col, func, select
 
 from gastown._core.ledger.events import record
 from gastown._core.ledger.mail_store import last_mail_id
@@ -23,6 +22,7 @@ from gastown._core.system.files import private_dir, take_lock
 from gastown._core.town import Town
 from polecat._agents.interface import Tokens
 from polecat._state.names import free_name
+from polecat._state.order import MUST_WAIT
 from polecat._state.polecats import lock_of
 from polecat._state.rework import author_of_rework, names_kept_for_rework
 from polecat._state.tasks import set_status
@@ -32,8 +32,6 @@ from polecat._state.tasks import set_status
 _RUNNING = select(func.count()).where(
     col(Polecat.phase).in_(LIVE), Polecat.rig == bindparam("rig"), Polecat.removal_failures == 0
 )
-_BEFORE = aliased(Task)
-_MERGED = select(_BEFORE.id).where(_BEFORE.id == Task.after, _BEFORE.status == TaskStatus.MERGED)
 _TAKEN = select(Polecat.id).where(Polecat.task_id == Task.id, Polecat.phase != Phase.REMOVED)
 _TARGET_LOST = select(Alert.id).where(
     Alert.key == bindparam("lost", type_=String) + Task.target, col(Alert.resolved_at).is_(None)
@@ -41,8 +39,8 @@ _TARGET_LOST = select(Alert.id).where(
 _READY = (
     select(Task.id)
     .where(Task.status == TaskStatus.QUEUED, Task.rig == bindparam("rig"), ~_TAKEN.exists())
-    .where(or_(col(Task.after).is_(None), _MERGED.exists()), ~_TARGET_LOST.exists())
-    .order_by(col(Task.created_at))
+    .where(~MUST_WAIT, ~_TARGET_LOST.exists())
+    .order_by(col(Task.priority), col(Task.created_at))
     .limit(bindparam("room"))
 )
 _IS_QUEUED = Task.status == TaskStatus.QUEUED, Task.rig == bindparam("rig")
@@ -64,7 +62,7 @@ class Claim:
 
 
 def startable_tasks(db: Db, rig: Rig, max_running: int) -> Sequence[str]:
-    """The ids of the queued tasks that there is room for now, oldest first."""
+    """The ids of the queued tasks that there is room for now, by priority and then by age."""
     if rig.parked or db.town.is_frozen(rig.name) or (rig.local and is_gone(rig)):
         return []
     if db.town.restored_file.exists():

@@ -70,6 +70,7 @@ def finish(town: Town, polecat: Polecat, status: Exit, note: str = "") -> MergeR
         if request:
             request.bypass = Bypass.PUSHED if task.pushed_commit else None
             request.target = task.target  # `gt rig set` may have changed it during the push.
+            request.priority = task.priority
             queue_request(db, request, polecat)
             set_status(db, task, TaskStatus.SUBMITTED, f"{polecat.address} queued {request.id}")
         elif landed:

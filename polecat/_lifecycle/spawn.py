@@ -37,9 +37,10 @@ from polecat._lifecycle.remove import remove_polecat
 from polecat._salvage.records import salvage_store
 from polecat._salvage.restore import restore_into
 from polecat._salvage.store import exists
+from polecat._sandbox.attachments import place_attachments
 from polecat._sandbox.disk import has_room_on_disk
 from polecat._sandbox.own_environment import sandbox_repointer, with_own_commands
-from polecat._sandbox.task_files import task_environment
+from polecat._sandbox.task_files import refresh_task_file, task_environment
 from polecat._state.polecats import pane_of, process_of, sandbox_of, set_phase
 from polecat._state.removal_outcome import RemovalOutcome
 from polecat._warm.set_up import prepare_worktree
@@ -62,7 +63,7 @@ class Spawned:
 def dispatch(
     town: Town, rig_name: str, settings: Settings, queue: Callable[[Db], Task] | None = None
 ) -> Spawned | None:
-    """Spawn a polecat for the oldest task that may start, or return None.
+    """Spawn a polecat for the first task that may start, or return None.
 
     `queue` is called in the same transaction to queue a task, and only that task may then start.
     That way the caller, and not the Witness, sees it start or fail.
@@ -119,6 +120,8 @@ def _spawn(town: Town, rig: Rig, claimed: Claim, settings: Settings) -> Spawned:
     own, check = sandbox_repointer(town, polecat), partial(_check_is_wanted, town, polecat)
     site = Site(town, rig, settings, sandbox, like, own, env, task.target, check)
     warnings += _prepare(site, task)
+    place_attachments(town, task, sandbox)
+    refresh_task_file(town, task)
     resumes = take_over_conversation(town, rig, polecat, task, settings, env)
     kind, notes = (Launch.REWORK, [NEW_SANDBOX]) if resumes else (Launch.START, [])
     with writing(town) as db:
@@ -152,7 +155,7 @@ def _wait_for_target(town: Town, rig: Rig, task: Task, env: dict[str, str]) -> L
 def _max_fetch_age(claimed: Claim) -> float:
     """Return how old a fetch of the target may be, in seconds, and still be reused for this task.
 
-    The task must get whatever was pushed before it was queued, and the task that it comes after.
+    The task must get whatever was pushed before it was queued, and the tasks that it comes after.
     """
     waited = 0.0 if claimed.task.after else time.time() - claimed.queued_at
     return max(0.0, min(waited, _MAX_FETCH_AGE))

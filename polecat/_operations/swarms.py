@@ -14,13 +14,22 @@ from gastown._core.settings.schema import Settings
 from gastown._core.store.session import reading
 from gastown._core.store.tables.queue import Swarm
 from gastown._core.town import find_town
-from gastown.api._areas.swarms import CreatedSwarm, CreateSwarm, ListSwarms, ShowSwarm, SwarmReport
+from gastown.api._areas.swarms import (
+    CancelledSwarm,
+    CancelSwarm,
+    CreatedSwarm,
+    CreateSwarm,
+    ListSwarms,
+    ShowSwarm,
+    SwarmReport,
+)
 from gastown.api._records import SwarmInfo
+from polecat._lifecycle import cancel
 from polecat._slinging.first_run import settings_for_work, town_and_rig
-from polecat._slinging.sling import SlingOptions, check_sling, checked_target
+from polecat._slinging.sling import SlingOptions, check_priority, check_sling, checked_target
 from polecat._slinging.swarm import queue_swarm
 from polecat._slinging.target import default_target
-from polecat._slinging.task_list import parse_tasks
+from polecat._slinging.task_list import Listed, parse_tasks
 from polecat._state.swarms import find_swarm, tally
 
 
@@ -28,11 +37,16 @@ def create_swarm(caller: Caller, request: CreateSwarm) -> CreatedSwarm:
     if not checked(request.name, "the name").strip():
         raise GtError("cannot create a swarm with an empty name", "Give it one.")
     tasks = _tasks_in(caller, request)
-    options = SlingOptions(agent=request.agent, no_merge=request.no_merge, target=request.target)
+    options = SlingOptions(
+        agent=request.agent,
+        no_merge=request.no_merge,
+        target=request.target,
+        priority=check_priority(request.priority),
+    )
 
     def check(settings: Settings) -> str:
         # If any task is empty, the shortest one is.
-        shortest = min(tasks, key=lambda text: len(text.strip()))
+        shortest = min((task.text for task in tasks), key=lambda text: len(text.strip()))
         return check_sling(shortest, options, settings, caller.env)
 
     town, rig = town_and_rig(caller, request.rig, check)
@@ -50,6 +64,13 @@ def create_swarm(caller: Caller, request: CreateSwarm) -> CreatedSwarm:
         max_running=settings.polecat.max_running,
         landing=where_work_lands(town, rig, target.branch, no_merge=request.no_merge),
     )
+
+
+def cancel_swarm(caller: Caller, request: CancelSwarm) -> CancelledSwarm:
+    town = find_town(caller)
+    swarm, cancelled = cancel.cancel_swarm(town, checked(request.swarm, "the name"))
+    with reading(town) as db:
+        return CancelledSwarm(swarm=tally(db, swarm).as_json(), cancelled=cancelled)
 
 
 def show_swarm(caller: Caller, request: ShowSwarm) -> SwarmReport:
@@ -70,8 +91,8 @@ def list_swarms(caller: Caller, request: ListSwarms) -> list[SwarmInfo]:
         return [tally(db, swarm).as_json() for swarm in swarms.all()]
 
 
-def _tasks_in(caller: Caller, request: CreateSwarm) -> list[str]:
-    tasks = [checked(text, "a task") for text in request.texts]
+def _tasks_in(caller: Caller, request: CreateSwarm) -> list[Listed]:
+    tasks = [Listed(checked(text, "a task")) for text in request.texts]
     for task_list in request.task_lists:
         parsed = parse_tasks(checked(task_list, "the list of tasks"))
         tasks += parsed.tasks

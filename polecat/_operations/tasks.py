@@ -1,4 +1,4 @@
-"""Handing out tasks, and looking at, cancelling and retrying them."""
+"""Handing out tasks, and looking at, editing, cancelling and retrying them."""
 
 from sqlmodel import col, select
 
@@ -9,6 +9,7 @@ from gastown._core.errors import GtError
 from gastown._core.ledger.restored import AFTER_RESTORE
 from gastown._core.rigs.create import where_work_lands
 from gastown._core.rigs.lookup import rig_named, rigs_in_view
+from gastown._core.settings.load import load_settings
 from gastown._core.store.session import reading
 from gastown._core.store.tables.polecats import Task, TaskStatus
 from gastown._core.system.git import describe_commit
@@ -16,6 +17,7 @@ from gastown._core.town import Town, find_town
 from gastown.api._areas.tasks import (
     CancelResult,
     CancelTask,
+    EditTask,
     ListTasks,
     RetryTask,
     ShowTask,
@@ -25,9 +27,20 @@ from gastown.api._areas.tasks import (
     TaskDetails,
 )
 from gastown.api._records import TaskInfo
+from polecat._agents.registry import choose_agent
 from polecat._lifecycle import cancel
+from polecat._sandbox.attachments import read_attachments
+from polecat._slinging.edit import edit
 from polecat._slinging.first_run import settings_for_work, town_and_rig
-from polecat._slinging.sling import SlingOptions, SlungTask, check_sling, sling_again, sling_text
+from polecat._slinging.sling import (
+    SlingOptions,
+    SlungTask,
+    check_priority,
+    check_sling,
+    sling_again,
+    sling_text,
+)
+from polecat._state.order import still_before
 from polecat._state.polecats import polecat_on, sandbox_of
 from polecat._state.requests import request_json, requests_of
 from polecat._state.tasks import find_task, looks_like_task_id, task_json
@@ -44,6 +57,8 @@ def sling(caller: Caller, request: Sling) -> SlingResult:
         no_merge=request.no_merge,
         target=request.target,
         wait=request.wait,
+        priority=check_priority(request.priority),
+        attachments=read_attachments(caller.folder, request.attach),
     )
     if request.may_be_id and looks_like_task_id(text):
         town = find_town(caller)
@@ -61,9 +76,25 @@ def retry_task(caller: Caller, request: RetryTask) -> SlingResult:
     town = find_town(caller)
     task = _task(town, request.task)
     settings, note = settings_for_work(town, task.rig), checked(request.note, "the note")
-    options = SlingOptions(request.agent, target=request.target)
+    attachments = read_attachments(caller.folder, request.attach)
+    options = SlingOptions(request.agent, target=request.target, attachments=attachments)
     slung = sling_again(town, task, options, settings, note=note, fresh=request.fresh)
     return _boot_and_describe(town, slung, request.boot)
+
+
+def edit_task(caller: Caller, request: EditTask) -> TaskInfo:
+    town, text = find_town(caller), request.text
+    task = _task(town, request.task)
+    if text is None and request.priority is None and not request.agent:
+        raise GtError(
+            f"cannot edit {task.id}: no change was given", "Give -m, --priority or --agent."
+        )
+    if text is not None and not checked(text, "the task").strip():
+        raise GtError(
+            f"cannot give {task.id} an empty text", f"To drop it, run `gt task cancel {task.id}`."
+        )
+    agent = request.agent and choose_agent(request.agent, load_settings(town, task.rig), caller.env)
+    return task_json(edit(town, task.id, text, check_priority(request.priority), agent))
 
 
 def list_tasks(caller: Caller, request: ListTasks) -> list[TaskInfo]:
@@ -108,6 +139,8 @@ def _boot_and_describe(town: Town, slung: SlungTask, start_daemons: bool) -> Sli
     started = boot(town, task.rig) if start_daemons else []
     polecat = spawned.polecat if spawned else None
     waits = [f"Warning: no task starts, since {AFTER_RESTORE}."] * town.restored_file.exists()
+    with reading(town) as db:
+        waits_for = [before.id for before in still_before(db, task)]
     return SlingResult(
         slung=SlingInfo(
             issue=task.id,
@@ -120,7 +153,7 @@ def _boot_and_describe(town: Town, slung: SlungTask, start_daemons: bool) -> Sli
             base=polecat.base if polecat else task.base,
         ),
         start=describe_commit(town.repo(task.rig), spawned.start) if spawned else None,
-        after=task.after,
+        waits_for=waits_for,
         landing=where_work_lands(
             town, rig_named(town, task.rig), task.target, no_merge=task.no_merge
         ),

@@ -17,14 +17,18 @@ from sqlmodel import col, select
 from gastown._core.login import daemon_environment, with_latest_login
 from gastown._core.store.prepared import Prepared
 from gastown._core.store.session import Db, lend_connection, reading, writing
-from gastown._core.store.tables.polecats import ENDED, Phase, Polecat, Task, TaskStatus
+from gastown._core.store.tables.polecats import ENDED, FINAL, Phase, Polecat, Task, TaskStatus
 from gastown._core.system.environment import inheritable
 from gastown._core.system.files import private_dir, write_atomically
 from gastown._core.system.removal import remove_tree
 from gastown._core.town import Town
+from polecat._sandbox.attachments import attachments_of
 
 _ORPHAN_AGE = 3600.0
-_OPTIONS = ("rig", "author", "agent", "target", "base", "after", "no_merge", "created_at")
+_OPTIONS = (
+    *("rig", "author", "agent", "target", "base", "after", "also_after", "no_merge", "created_at"),
+    *("priority", "context", "attachments", "edited_by", "edited_at", "reverts"),
+)
 _OPEN = Prepared(select(Task.id).where(col(Task.status).in_(set(TaskStatus) - set(ENDED))))
 # These read what `exports` wrote. `shlex.split` would too, but goes a character at a time.
 _EXPORT = re.compile(r"""command export (\w+)=((?:'[^']*'|"'"|[^\s'"])*)\n""")
@@ -48,13 +52,28 @@ def exports(env: Mapping[str, str]) -> str:
     )
 
 
-def write_task_files(town: Town, task: Task, env: Mapping[str, str]) -> None:
+def write_task_files(town: Town, task: Task, env: Mapping[str, str] | None) -> None:
+    """With no `env`, the task keeps the environment that it has."""
     private_dir(town.state / "tasks")
     private_dir(task_file(town, task.id).parent)
     write_atomically(task_file(town, task.id), task.text.encode())
-    write_atomically(environment_file(town, task.id), exports(env))
+    if env is not None:
+        write_atomically(environment_file(town, task.id), exports(env))
     options = json.dumps({name: getattr(task, name) for name in _OPTIONS})
     write_atomically(_options_file(town, task.id), options, durable=False)
+
+
+def refresh_task_file(town: Town, task: Task) -> None:
+    """An edit that was killed may have changed the file and not the record."""
+    with suppress(FileNotFoundError):
+        if task_file(town, task.id).read_bytes() != task.text.encode():
+            write_task_files(town, task, None)
+
+
+def discard_draft(town: Town, task_id: str) -> None:
+    """Delete the files of a task that was refused before it was stored."""
+    remove_tree(attachments_of(town, task_id))
+    remove_tree(task_file(town, task_id).parent)
 
 
 def task_as_slung(town: Town, task_id: str) -> Task | None:
@@ -118,6 +137,8 @@ def clear_ended_tasks(town: Town) -> None:
         for task_id in _deletable(db, names):
             for spawn_id in db.exec(select(Polecat.id).where(Polecat.task_id == task_id)):
                 remove_tree(town.spawn_dir(spawn_id))
+            if (task := db.get(Task, task_id)) is None or task.status in FINAL:
+                remove_tree(attachments_of(town, task_id))
             remove_tree(folder / task_id)
 
 

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from gastown._core.caller import Author, Caller
@@ -14,16 +14,17 @@ from gastown._core.rigs.repo import pin
 from gastown._core.settings.schema import Settings
 from gastown._core.store.session import Db, reading, writing
 from gastown._core.store.tables import new_id
-from gastown._core.store.tables.polecats import Task, TaskStatus
+from gastown._core.store.tables.polecats import DEFAULT_PRIORITY, FINAL, Task, TaskStatus
 from gastown._core.store.tables.rigs import Rig
-from gastown._core.system.removal import remove_tree
 from gastown._core.town import Town, check_name
 from polecat._agents.registry import choose_agent
 from polecat._checkout.preflight import check_checkout, remember_checkout
 from polecat._lifecycle.claim import wanted_names
 from polecat._lifecycle.nuke import nuke
 from polecat._lifecycle.spawn import Spawned, dispatch
-from polecat._sandbox.task_files import callers_environment, task_file, write_task_files
+from polecat._sandbox.attachments import Attachments, keep_attachments, missing_attachments
+from polecat._sandbox.task_files import callers_environment, discard_draft, write_task_files
+from polecat._slinging.after import checked_after, still_awaited
 from polecat._slinging.start_point import (
     asked_commits,
     callers_subfolder,
@@ -44,7 +45,7 @@ from polecat._slinging.target import (
 from polecat._slinging.unverified import comparator_warnings
 from polecat._state.polecats import polecat_named, polecat_on
 from polecat._state.removal_outcome import RemovalOutcome
-from polecat._state.tasks import TASK_PREFIX, add_note, find_task, set_status
+from polecat._state.tasks import TASK_PREFIX, add_note, set_status
 
 
 @dataclass(frozen=True)
@@ -55,11 +56,13 @@ class SlingOptions:
     name: str | None = None
     base: str | None = None
     include_dirty: bool = False
-    after: str | None = None
+    after: Sequence[str] = ()
     no_merge: bool = False
     target: str | None = None
     wait: bool = True
     """Whether to spawn its polecat now, if there is room, and not leave that to the Witness."""
+    priority: int | None = None
+    attachments: Attachments = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,12 @@ class SlungTask:
     spawned: Spawned | None
     """None while the task waits its turn."""
     warnings: list[str] = field(default_factory=list)
+
+
+def check_priority(priority: int | None) -> int | None:
+    if priority not in (None, *range(5)):
+        raise GtError(f"cannot use the priority {priority}", "Give one from 0 to 4.")
+    return priority
 
 
 def check_sling(
@@ -102,6 +111,7 @@ def draft_task(
     options: SlingOptions,
     target: str,
     base: str | None,
+    context: str = "",
 ) -> Task:
     """Make a task and write its files. `queue_task` then stores it."""
     task = Task(
@@ -109,14 +119,19 @@ def draft_task(
         rig=rig.name,
         text=text,
         author=town.caller.author,
-        transcript=_transcript_of(town.caller),
+        transcript=transcript_of(town.caller),
         agent=agent,
         target=target,
         base=base,
         no_merge=options.no_merge,
         wanted_name=options.name and options.name.lower(),
-        after=options.after,
+        priority=DEFAULT_PRIORITY if options.priority is None else options.priority,
+        context=context,
     )
+    if options.after:
+        with reading(town) as db:
+            task.come_after(checked_after(db, task, options.after))
+    keep_attachments(town, task, options.attachments)
     if base:
         pin(town.repo(rig.name), f"base/{task.id}", base)
     write_task_files(town, task, callers_environment(town))
@@ -125,8 +140,6 @@ def draft_task(
 
 def queue_task(db: Db, task: Task) -> Task:
     _check_name_is_free(db, task.rig, task.wanted_name)
-    if task.after:
-        task.after = find_task(db, task.after).id
     db.add(task)
     record(db, "task_queued", f"slung: {one_line(task.text, 200)}", task)
     db.to_wake.add(f"{task.rig}/witness")
@@ -169,7 +182,7 @@ def sling_text(
     finally:
         with reading(town) as db:
             if not db.get(Task, task.id):
-                remove_tree(task_file(town, task.id).parent)
+                discard_draft(town, task.id)
     warnings += comparator_warnings(town, rig.name, agent, settings, task)
     warnings += [*(spawned.warnings if spawned else []), *target.warnings]
     warnings += after_warnings(town, task)
@@ -200,6 +213,7 @@ def sling_again(
         rig, last = db.need(Rig, task.rig), polecat_on(db, task.id)
         refuse_parked(rig)
         _check_may_retry(db, task)
+        checked_after(db, task, options.after)
     slung_from = remember_checkout(town, rig, persons_checkout(town, rig)) or task.checkout
     agent = choose_agent(options.agent or task.agent, settings, town.caller.env)
     name = options.name and check_name(options.name, "polecat").lower()
@@ -219,7 +233,10 @@ def sling_again(
         task.checkout = slung_from
         if options.target is not None:
             task.target = target.branch
-        task.after = find_task(db, options.after).id if options.after else _still_awaited(db, task)
+        task.come_after(checked_after(db, task, options.after) or still_awaited(db, task))
+        if options.priority is not None:
+            task.priority = options.priority
+        keep_attachments(town, task, options.attachments)
         if fresh:
             task.salvage_id, task.start_commit, task.note = None, None, ""
         if note:
@@ -233,6 +250,10 @@ def sling_again(
 
     spawned = _start(town, task.rig, settings, options, queue)
     warnings += [*(spawned.warnings if spawned else []), *target.warnings]
+    if missing := missing_attachments(town, task):
+        warnings.append(
+            f"Warning: these attachments of {task.id} have expired: {', '.join(missing)}"
+        )
     return SlungTask(task, spawned, warnings + after_warnings(town, task))
 
 
@@ -254,34 +275,19 @@ def _check_may_retry(db: Db, task: Task) -> None:
             f"cannot retry {task.id}: {polecat.address} is working on it",
             f"`gt polecat nuke {polecat.address} --retry` replaces that polecat.",
         )
-    if task.status in (TaskStatus.SUBMITTED, TaskStatus.MERGED):
+    if task.status == TaskStatus.REVERTED:
+        raise Conflict(
+            f"cannot retry {task.id}: it is reverted",
+            f'To do it anew, run `gt sling "what to do differently" --follow {task.id}`.',
+        )
+    if task.status in (TaskStatus.SUBMITTED, *FINAL):
         raise Conflict(
             f"cannot retry {task.id}: it is {task.status}",
             "Sling a new task, or send an open request back with `gt mq reject --rework`.",
         )
 
 
-def _still_awaited(db: Db, task: Task) -> str | None:
-    """Return the task that a retried one must still wait for.
-
-    It need not wait for one that was given up, or that in the end waits for it.
-    """
-    before = db.get(Task, task.after) if task.after else None
-    given_up = before is None or before.status in (TaskStatus.FAILED, TaskStatus.CANCELLED)
-    return None if given_up or _leads_to(db, before, task) else task.after
-
-
-def _leads_to(db: Db, first: Task | None, task: Task) -> bool:
-    """Say whether `first` is `task`, or is queued to come after it, however indirectly."""
-    passed = set()
-    while first and first.id not in passed and first.id != task.id:
-        passed.add(first.id)
-        waits = first.after and first.status == TaskStatus.QUEUED
-        first = db.get(Task, first.after) if waits else None
-    return first is not None and first.id == task.id
-
-
-def _transcript_of(caller: Caller) -> str | None:
+def transcript_of(caller: Caller) -> str | None:
     """The transcript of the person's own agent, if that is who is slinging."""
     if caller.author != Author.AGENT or caller.spawn_id:
         return None

@@ -14,25 +14,26 @@ from gastown._core.store.tables.polecats import Task
 from gastown._core.store.tables.queue import Swarm
 from gastown._core.store.tables.rigs import Rig
 from gastown._core.system.git import uncommitted_files
-from gastown._core.system.removal import remove_tree
 from gastown._core.town import Town
 from polecat._checkout.preflight import check_checkout, remember_checkout
-from polecat._sandbox.task_files import task_file
+from polecat._sandbox.task_files import discard_draft
 from polecat._slinging.sling import SlingOptions, draft_task, queue_task
 from polecat._slinging.start_point import callers_subfolder, on_another_branch, persons_checkout
 from polecat._slinging.target import Target
+from polecat._slinging.task_list import Listed
 from polecat._slinging.unverified import comparator_warnings
 from polecat._state.swarms import Tally, tally
 from polecat._state.tasks import find_task, looks_like_task_id
 
 
 def queue_swarm(
-    town: Town, rig: Rig, name: str, texts: Sequence[str], options: SlingOptions, target: Target
+    town: Town, rig: Rig, name: str, listed: Sequence[Listed], options: SlingOptions, target: Target
 ) -> tuple[Tally, list[str]]:
     """Queue a swarm's tasks, and return its tally and any warnings.
 
-    A task's id adds that task, which keeps its own target.
+    A task's id adds that task, which keeps its own target and gets no context.
     """
+    texts = [each.text for each in listed]
     checkout = persons_checkout(town, rig)
     slung_from = remember_checkout(town, rig, checkout)
     settings = load_settings(town, rig.name)
@@ -49,9 +50,14 @@ def queue_swarm(
         )
     earlier = [text for text in texts if looks_like_task_id(text)]
     drafts = [
-        draft_task(town, rig, t, options.agent, options, target.branch, None)
-        for t in texts
-        if t not in earlier
+        draft_task(town, rig, text, options.agent, options, target.branch, None, context)
+        for text, context in listed
+        if text not in earlier
+    ]
+    warnings += [
+        f"Warning: {text} was slung earlier, so it is not given the text above it."
+        for text, context in listed
+        if context and text in earlier
     ]
     for draft in drafts:
         draft.subfolder = callers_subfolder(town, checkout)
@@ -65,7 +71,7 @@ def queue_swarm(
             made = tally(db, swarm)
     except GtError:
         for draft in drafts:
-            remove_tree(task_file(town, draft.id).parent)
+            discard_draft(town, draft.id)
         raise
     return made, warnings
 

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,6 +24,7 @@ from gastown._core.store.tables.rigs import Rig
 from gastown._core.system.git import error_summary, is_branch_name, resolve_commit, try_git
 from gastown._core.town import Town
 from polecat._sandbox.branch_room import branch_in_the_way
+from polecat._state.order import tasks_before
 from polecat._state.tasks import find_task
 
 
@@ -42,11 +43,14 @@ def branch_named(given: str) -> str:
     return name
 
 
-def default_target(town: Town, rig: Rig, after: str | None = None) -> str:
-    """Return the target of the task that this one comes after or is slung from, or the rig's."""
+def default_target(town: Town, rig: Rig, after: Sequence[str] = ()) -> str:
+    """Return the target of the first task that this one comes after or is slung from.
+
+    With none in this rig, it is the rig's.
+    """
     with reading(town) as db:
         polecat = db.get(Polecat, town.caller.spawn_id) if town.caller.spawn_id else None
-        leads = [find_task(db, id_) for id_ in (after, polecat and polecat.task_id) if id_]
+        leads = [find_task(db, id_) for id_ in (*after, polecat and polecat.task_id) if id_]
     return next((task.target for task in leads if task.rig == rig.name), rig.branch)
 
 
@@ -94,13 +98,14 @@ def check_can_deliver(
 
 def after_warnings(town: Town, task: Task) -> list[str]:
     with reading(town) as db:
-        before = db.get(Task, task.after) if task.after else None
-    if not before or before.rig != task.rig or before.target == task.target:
-        return []
-    lands = "landed" if before.status == TaskStatus.MERGED else "lands"
+        befores = tasks_before(db, task)
     return [
-        f"Warning: {before.id} {lands} on {before.target}, so {task.id}, which starts from"
-        f" {task.target}, may not have its work."
+        f"Warning: {before.id} {'landed' if before.status == TaskStatus.MERGED else 'lands'} on"
+        f" {before.target}, so {task.id}, which starts from {task.target}, may not have its work."
+        for before in befores
+        if before.rig == task.rig
+        and before.target != task.target
+        and before.status != TaskStatus.ANSWERED
     ]
 
 

@@ -1,7 +1,10 @@
 """Reads a list of tasks as people write one: a task a line, or a Markdown list."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from polecat._slinging.list_context import ListContext
 
 _SPACES = " \t\r\u2002\u2003\u2009\u200b\u202f\u3000\ufeff"
 _BOX = r"\[(?P<box>[ xX]?)\](?=\s|$)|(?P<glyph>[☐☑☒])"
@@ -9,13 +12,21 @@ _BULLET = r"(?:[-*+–—]|\(?\d{1,3}[.)])(?=\s|$)|[•◦▪‣·]|(?=\[[ xX]?\
 _ITEM = re.compile(rf"(?:{_BULLET})\s*(?:{_BOX})?\s*(?P<text>.*)")
 _RULE = re.compile(r"([-=*_])( ?\1){2,}")
 _HEADING = re.compile(r"#+(\s.*)?|\*\*[^*]+\*\*:?|<!--.*-->")
+_LABEL = re.compile(r"(\S+ ){0,2}\S+(:|\*\*)")
+_BOLD_LEVEL, _LABEL_LEVEL = 7, 8
 _FENCE = re.compile("```|~~~")
 _TITLE = re.compile(r"(?i)(my |the )?(tasks?|to-? ?dos?|backlog)( list)?( for .*)?|.*:")
 
 
+class Listed(NamedTuple):
+    text: str
+    context: str = ""
+    """The headings and text above it."""
+
+
 @dataclass
 class TaskList:
-    tasks: list[str] = field(default_factory=list)
+    tasks: list[Listed] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
     """Lines that might have been meant as tasks, each with its number and the reason."""
 
@@ -31,8 +42,11 @@ def parse_tasks(text: str) -> TaskList:
     lines = _without_front_matter([_line(n, raw) for n, raw in enumerate(text.split("\n"), 1)])
     first = next((line for line in lines if line.text), None)
     pairs = zip(lines, [*lines[1:], None], strict=False)
-    lines = [line for line, after in pairs if not _is_underlined(line, after, line is first)]
-    return _from_list(lines) if any(map(_item, lines)) else _from_lines(lines)
+    lines = [_with_hashes(line, after, line is first) for line, after in pairs]
+    context = ListContext()
+    found = (_from_list if any(map(_item, lines)) else _from_lines)(lines, context)
+    found.left_out += [f"line {n} has no task beneath it: {rest}" for n, rest in context.unused()]
+    return found
 
 
 def _line(number: int, raw: str) -> _Line:
@@ -49,11 +63,12 @@ def _without_front_matter(lines: list[_Line]) -> list[_Line]:
     return lines
 
 
-def _is_underlined(line: _Line, after: _Line | None, is_first: bool) -> bool:
-    """Whether the line is an underlined heading. Dashes make one only of the first line."""
-    if not after or line.indent or _item(line):
-        return False
-    return bool(re.fullmatch("={3,}|-{3,}" if is_first else "={3,}", after.text))
+def _with_hashes(line: _Line, after: _Line | None, is_first: bool) -> _Line:
+    """Rewrite an underlined heading as `# Heading`. Dashes make one only of the first line."""
+    if not (after and line.text) or line.indent or _item(line) or _is_layout(line):
+        return line
+    is_underlined = re.fullmatch("={3,}|-{3,}" if is_first else "={3,}", after.text)
+    return replace(line, text=f"# {line.text}") if is_underlined else line
 
 
 def _item(line: _Line) -> re.Match[str] | None:
@@ -64,20 +79,33 @@ def _is_layout(line: _Line) -> bool:
     return bool(_RULE.fullmatch(line.text) or _HEADING.fullmatch(line.text))
 
 
-def _from_lines(lines: list[_Line]) -> TaskList:
+def _add_to_context(context: ListContext, line: _Line) -> None:
+    text = line.text
+    if not text.strip("#") or _RULE.fullmatch(text) or re.fullmatch("<!--.*-->", text):
+        return
+    if hashes := re.match(r"#+(?=\s)", text):
+        context.heading(line.number, text, len(hashes[0]))
+    elif _LABEL.fullmatch(text):  # Such as "Backend:", which "Frontend:" then takes the place of.
+        context.heading(line.number, text, _BOLD_LEVEL if text[0] == "*" else _LABEL_LEVEL)
+    else:
+        context.text(line.number, " " * line.indent + text)
+
+
+def _from_lines(lines: list[_Line], context: ListContext) -> TaskList:
     found = TaskList()
     filled = [line for line in lines if line.text and not _is_layout(line)]
-    for line in filled:
-        if _FENCE.match(line.text) and not _FENCE.search(line.text[3:]):
+    title = filled[0] if len(filled) > 1 and _TITLE.fullmatch(filled[0].text) else None
+    for line in lines:
+        if not line.text or (_FENCE.match(line.text) and not _FENCE.search(line.text[3:])):
             continue
-        if len(filled) > 1 and _TITLE.fullmatch(line.text) and line is filled[0]:
-            found.left_out.append(f"line {line.number} is a title: {line.text}")
+        if line is title or _is_layout(line):
+            _add_to_context(context, line)
         else:
-            found.tasks.append(line.text)
+            found.tasks.append(Listed(line.text, context.for_task()))
     return found
 
 
-def _from_list(lines: list[_Line]) -> TaskList:
+def _from_list(lines: list[_Line], context: ListContext) -> TaskList:
     found = TaskList()
     position = 0
     while position < len(lines):
@@ -86,13 +114,13 @@ def _from_list(lines: list[_Line]) -> TaskList:
         if item := _item(line):
             more = _continuation(line, lines[position:])
             position += len(more)
-            task = _joined(item["text"], more)
+            task = Listed(_joined(item["text"], more), context.for_task())
             if (item["box"] or item["glyph"] or "") in ("x", "X", "☑", "☒"):
                 found.left_out.append(f"line {line.number} is ticked off: {item['text']}")
-            elif task:
+            elif task.text:
                 found.tasks.append(task)
-        elif line.text and not (_is_layout(line) or _FENCE.match(line.text)):
-            found.left_out.append(f"line {line.number} is not in the list: {line.text}")
+        elif not _FENCE.match(line.text):
+            _add_to_context(context, line)
     return found
 
 

@@ -9,7 +9,7 @@ from gastown._core.store.session import Db
 from gastown._core.store.tables.polecats import Polecat, Task, TaskStatus
 from gastown._core.store.tables.queue import MergeRequest, RequestStatus
 from polecat._state.requests import alert_prefix, move_request, task_of
-from polecat._state.tasks import try_again
+from polecat._state.tasks import set_aside, try_again
 
 _NOTE_CHARACTERS_KEPT = 12_000
 _AUTHORS = Prepared(
@@ -47,7 +47,13 @@ def send_back(
         task.note = storable(f"{task.note[-_NOTE_CHARACTERS_KEPT:]}\n\n{latest}".strip())
         task.start_commit, task.salvage_id = request.commit, None
         task.no_merge |= request.no_merge
-        try_again(db, task, f"{request.id} was sent back: {reason}", max_attempts)
+        if request.is_revert and status != RequestStatus.REJECTED:  # Nobody asked for an agent.
+            why = (
+                f"the revert of {task.reverts} did not land: {reason}. A retry has an agent mend it"
+            )
+            set_aside(db, task, TaskStatus.BLOCKED, why)
+        else:
+            try_again(db, task, f"{request.id} was sent back: {reason}", max_attempts)
 
 
 def author_of_rework(db: Db, task: Task) -> Polecat | None:

@@ -10,13 +10,12 @@ from gastown._core.console.durations import rfc3339
 from gastown._core.console.text import one_line
 from gastown._core.errors import NotFound
 from gastown._core.store.session import Db
-from gastown._core.store.tables.polecats import Task, TaskStatus
+from gastown._core.store.tables.polecats import GIVEN_UP, Task, TaskStatus
 from gastown._core.store.tables.queue import RequestStatus, Swarm
 from gastown.api._records import MemberInfo, SwarmInfo
+from polecat._state.order import chains_from
 from polecat._state.requests import marks_of, requests_of
 from polecat._state.tasks import task_json
-
-GIVEN_UP = (TaskStatus.FAILED, TaskStatus.CANCELLED)
 
 
 class Outcome(StrEnum):
@@ -123,11 +122,6 @@ def member_of(db: Db, task: Task) -> Member:
 
 
 def _abandoned_dependency(db: Db, task: Task) -> Task | None:
-    """Return the failed or cancelled task that this one waits for, directly or through others."""
-    seen = {task.id}
-    while task.after and task.after not in seen and (before := db.get(Task, task.after)):
-        if before.status != TaskStatus.QUEUED:
-            return before if before.status in GIVEN_UP else None
-        seen.add(before.id)
-        task = before
-    return None
+    """Return a task that was given up and that this one waits for, directly or through others."""
+    awaited = (chain[-1] for chain in chains_from(db, [task]))
+    return next((before for before in awaited if before.status in GIVEN_UP), None)

@@ -4,8 +4,6 @@ import re
 import time
 from typing import Any
 
-from sqlmodel import select
-
 from gastown._core.console.durations import rfc3339
 from gastown._core.console.text import one_line, printable, storable
 from gastown._core.errors import NotFound
@@ -15,20 +13,23 @@ from gastown._core.store.session import Db
 from gastown._core.store.tables.polecats import ENDED, Task, TaskNote
 from gastown._core.store.tables.polecats import TaskStatus as Status
 from gastown.api._records import TaskInfo
+from polecat._state.order import BEFORE, WAITS
 from polecat._state.transitions import InvalidTransition
 
 TASK_PREFIX = "gt"
 
 _LONGEST_QUOTE = 600
+_NOT_REVERTED = set(Status) - {Status.REVERTED}
 _NEXT: dict[str, set[Status]] = {
     Status.QUEUED: {Status.RUNNING, Status.BLOCKED, Status.SUBMITTED, Status.CANCELLED},
-    Status.RUNNING: set(Status) - {Status.RUNNING},
+    Status.RUNNING: _NOT_REVERTED - {Status.RUNNING},
     # A blocked task fails if its agent mailed POLECAT_DONE and ended while it was being started.
-    Status.BLOCKED: set(Status) - {Status.RUNNING, Status.BLOCKED, Status.ANSWERED},
-    Status.SUBMITTED: set(Status) - {Status.RUNNING, Status.SUBMITTED, Status.ANSWERED},
+    Status.BLOCKED: _NOT_REVERTED - {Status.RUNNING, Status.BLOCKED, Status.ANSWERED},
+    Status.SUBMITTED: _NOT_REVERTED - {Status.RUNNING, Status.SUBMITTED, Status.ANSWERED},
     Status.FAILED: {Status.QUEUED, Status.SUBMITTED, Status.CANCELLED},
     Status.CANCELLED: {Status.QUEUED, Status.SUBMITTED},
-    Status.MERGED: set(),
+    Status.MERGED: {Status.REVERTED},
+    Status.REVERTED: {Status.MERGED},  # Its undoing was reverted in turn.
     Status.ANSWERED: set(),
 }
 
@@ -60,8 +61,18 @@ def set_status(
     record(db, f"task_{status}", reason, task, **details)
     db.to_wake.add(f"{task.rig}/witness")
     if status in ENDED:  # A task of another rig may come after it.
-        waiting = select(Task.rig).where(Task.status == Status.QUEUED, Task.after == task.id)
-        db.to_wake.update(f"{rig}/witness" for rig in db.exec(waiting))
+        waiting = db.exec(WAITS.where(BEFORE.id == task.id))
+        db.to_wake.update(f"{later.rig}/witness" for later, _ in waiting)
+    if task.reverts and (undone := db.get(Task, task.reverts)):
+        _follow_undoing(db, undone, task)
+
+
+def _follow_undoing(db: Db, task: Task, undoing: Task) -> None:
+    """A task is reverted for as long as its undoing stands."""
+    if undoing.status == task.status == Status.MERGED:
+        set_status(db, task, Status.REVERTED, f"{undoing.id} undid it", by=undoing.id)
+    elif undoing.status == task.status == Status.REVERTED:
+        set_status(db, task, Status.MERGED, f"its undoing, {undoing.id}, was reverted")
 
 
 def with_last_message(reason: str, task: Task) -> str:
@@ -118,6 +129,11 @@ def task_json(task: Task) -> TaskInfo:
         "agent": task.agent,
         "target": task.target,
         "after": task.after,
+        "after_all": task.after_all,
+        "priority": task.priority,
+        "context": task.context,
+        "attachments": task.attachments,
+        "reverts": task.reverts,
         "swarm": task.swarm_id,
         "salvage": task.salvage_id,
         "summary": task.summary,

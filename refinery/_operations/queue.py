@@ -7,7 +7,6 @@ from sqlmodel import col, select
 from gastown._core.caller import Caller
 from gastown._core.console.text import checked
 from gastown._core.daemon.identity import Daemon
-from gastown._core.errors import GtError
 from gastown._core.rigs.lookup import choose_rig, rig_named, rigs_in_view
 from gastown._core.store.session import reading
 from gastown._core.store.tables.queue import OPEN, MergeRequest
@@ -26,6 +25,7 @@ from gastown.api._areas.queue import (
     SubmitBranch,
 )
 from gastown.api._records import RequestInfo
+from polecat._slinging.sling import check_priority
 from polecat._state.requests import find_request, request_json, task_of
 from refinery._queue.diff import diff_of
 from refinery._queue.review import approve, reject, retry
@@ -57,8 +57,7 @@ def show_request(caller: Caller, request: ShowRequest) -> ShownRequest:
 
 
 def submit_branch(caller: Caller, request: SubmitBranch) -> QueuedRequest:
-    if request.priority not in (None, *range(5)):
-        raise GtError(f"cannot use the priority {request.priority}", "Give one from 0 to 4.")
+    check_priority(request.priority)
     town = find_town(caller)
     submitted = submit(
         town,

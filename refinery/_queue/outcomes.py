@@ -10,7 +10,7 @@ from gastown._core.ledger.events import record
 from gastown._core.ledger.mail_dispatch import send
 from gastown._core.ledger.mail_format import compose
 from gastown._core.store.session import Db, writing
-from gastown._core.store.tables.polecats import TaskStatus
+from gastown._core.store.tables.polecats import FINAL, TaskStatus
 from gastown._core.store.tables.queue import OPEN, Bypass, MergeRequest, RequestStatus
 from polecat._state.polecats import polecat_on
 from polecat._state.requests import alert_prefix, marks_of, move_request, requests_of, task_of
@@ -67,7 +67,7 @@ def _record_merge(db: Db, request: MergeRequest, commit: str, by_us: bool) -> No
     reason = ", ".join([reason if by_us else f"it is on {request.target}", *marks_of(request)])
     move_request(db, request, RequestStatus.MERGED, reason)
     task = task_of(db, request)
-    if task and task.status not in (TaskStatus.MERGED, TaskStatus.RUNNING):
+    if task and task.status not in (*FINAL, TaskStatus.RUNNING):
         if task.status != TaskStatus.SUBMITTED:
             set_status(db, task, TaskStatus.SUBMITTED, f"{request.id} was landing already")
         task.target = request.target

@@ -6,7 +6,7 @@ from gastown._core.errors import Conflict, GtError
 from gastown._core.ledger.events import record
 from gastown._core.settings.load import load_settings
 from gastown._core.store.session import Db, writing
-from gastown._core.store.tables.polecats import TaskStatus
+from gastown._core.store.tables.polecats import FINAL, TaskStatus
 from gastown._core.store.tables.queue import OPEN, MergeRequest, RequestStatus
 from gastown._core.town import Town
 from polecat._state.requests import find_request, move_request, requests_of, task_of
@@ -87,7 +87,7 @@ def reopen_task(db: Db, request: MergeRequest) -> None:
     task = task_of(db, request)
     if task is None:
         return
-    if task.status in (TaskStatus.RUNNING, TaskStatus.MERGED):
+    if task.status in (TaskStatus.RUNNING, *FINAL):
         raise Conflict(
             f"cannot queue {request.branch}: its task {task.id} is {task.status}",
             f"Let its polecat finish, or run `gt task cancel {task.id}` first."

@@ -134,6 +134,8 @@ def _store(db: Db, request: MergeRequest, task_id: str | None) -> MergeRequest:
         if task.rig != request.rig:
             raise GtError(f"cannot submit for {task.id}: it is in {task.rig}", "Name that rig.")
         request.task_id = task.id
+    if its_task := task_of(db, request):
+        request.priority = its_task.priority
     same_branch = select(MergeRequest).where(
         MergeRequest.branch == request.branch, MergeRequest.rig == request.rig
     )

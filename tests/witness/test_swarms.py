@@ -32,17 +32,23 @@ A, B, C = TASKS
     ],
 )
 def test_a_list_as_people_write_it(text):
-    assert parse_tasks(text).tasks == TASKS
+    assert [task.text for task in parse_tasks(text).tasks] == TASKS
 
 
 def test_an_item_keeps_its_details_and_what_is_left_out_is_named():
     text = "Intro.\n\n1. Add flags:\n   - -v\n\n   ```\n   - x\n\n   # y\n   ```\n"
-    text += "2. [x] Old\n3. -1 is fine"
+    text += "2. [x] Old\n3. -1 is fine\n\nThanks!"
 
     parsed = parse_tasks(text)
 
-    assert parsed.tasks == ["Add flags:\n- -v\n\n```\n- x\n\n# y\n```", "-1 is fine"]
-    assert parsed.left_out == ["line 1 is not in the list: Intro.", "line 11 is ticked off: Old"]
+    assert parsed.tasks == [
+        ("Add flags:\n- -v\n\n```\n- x\n\n# y\n```", "Intro."),
+        ("-1 is fine", "Intro."),
+    ]
+    assert parsed.left_out == [
+        "line 11 is ticked off: Old",
+        "line 14 has no task beneath it: Thanks!",
+    ]
 
 
 def create(*args, **more):

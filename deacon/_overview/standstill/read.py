@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from sqlalchemy.orm import aliased
 from sqlmodel import col, func, or_, select
 
 from deacon._overview.standstill.facts import PolecatFacts, RigFacts
@@ -22,6 +21,7 @@ from gastown._core.store.tables.queue import RequestStatus
 from gastown._core.store.tables.rigs import Rig
 from gastown._core.system.clock import boot_id
 from gastown._core.town import Town
+from polecat._state.order import BEFORE, WAITS
 from polecat._state.requests import open_requests, progress_of
 from witness._patrol.cases import Case
 from witness._rules.model import State
@@ -31,17 +31,14 @@ _MOVE_STARTS = ("spawning", "nuked", "alert", "alert_resolved")
 _OUTCOMES = set(RequestStatus) - {RequestStatus.QUEUED, RequestStatus.PROCESSING}
 _MOVE_THE_QUEUE = (*(f"request_{status}" for status in _OUTCOMES), "alert_resolved")
 _MOST_EVENTS = 50
-_BEFORE = aliased(Task)
-_WAITS_BETWEEN_RIGS = select(Task.rig, _BEFORE.rig).where(
-    Task.status == TaskStatus.QUEUED, _BEFORE.id == Task.after, _BEFORE.rig != Task.rig
-)
+_WAITS_BETWEEN_RIGS = WAITS.where(BEFORE.rig != Task.rig)
 
 
 def with_awaited_rigs(town: Town, rig: Rig) -> list[Rig]:
     """Return the rig, and then those with a task that its own wait for, however indirectly."""
     names = [rig.name]
     with reading(town) as db:
-        waits = sorted(set(db.exec(_WAITS_BETWEEN_RIGS)))
+        waits = sorted({(task.rig, before.rig) for task, before in db.exec(_WAITS_BETWEEN_RIGS)})
         for name in names:
             names += [other for one, other in waits if one == name and other not in names]
         return [rig, *filter(None, (db.get(Rig, name) for name in names[1:]))]
@@ -71,7 +68,8 @@ def read_rig(
 
 def awaited_by(db: Db, rigs: Iterable[RigFacts]) -> dict[str, Task]:
     """Return the tasks that the rigs' queued tasks come after."""
-    ids = {t.after for rig in rigs for t in rig.tasks if t.after and t.status == TaskStatus.QUEUED}
+    queued = (task for rig in rigs for task in rig.tasks if task.status == TaskStatus.QUEUED)
+    ids = {before for task in queued for before in task.after_all}
     found = db.exec(select(Task).where(col(Task.id).in_(ids))).all() if ids else []
     return {task.id: task for task in found}
 

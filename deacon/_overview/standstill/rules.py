@@ -21,10 +21,9 @@ from gastown._core.daemon.health import Health
 from gastown._core.ledger.alerts import AlertSpec
 from gastown._core.rigs.targets.lost import alert_prefix
 from gastown._core.settings.schema import Settings
-from gastown._core.store.tables.polecats import Phase, Task, TaskStatus
+from gastown._core.store.tables.polecats import GIVEN_UP, SUCCEEDED, Phase, Task, TaskStatus
 from gastown._core.store.tables.queue import MergeRequest, RequestStatus
 from polecat._lifecycle.done_failures import done_alert_key
-from polecat._state.swarms import GIVEN_UP
 from witness._patrol.save import alert_of, with_skipped_action
 from witness._rules.model import STALE, Action, Assessment, State
 from witness._swarms import stranded_alert
@@ -37,8 +36,8 @@ _SECONDS_PER_RESUME = 1.0
 
 
 class Waits(NamedTuple):
-    on: str
-    """The id of a task, a polecat or a request."""
+    on: tuple[str, ...]
+    """The ids of tasks, or the id of a polecat or a request. It waits for all of them."""
 
 
 Step = Waits | AttentionItem | None
@@ -68,10 +67,10 @@ class Rules:
                 steps[stopped.key] = stopped
         return steps
 
-    def endless_wait(self, task_id: str) -> AttentionItem:
+    def endless_wait(self, task_id: str, before: str) -> AttentionItem:
         """Describe a task that comes after itself, or after one that is not there."""
         task = self._tasks[task_id]
-        subject = f"Task {task.id} would wait for ever for {task.after}, which it comes after"
+        subject = f"Task {task.id} would wait for ever for {before}, which it comes after"
         detail = "A retry starts it regardless."
         return _standstill(task.id, task.rig, subject, detail, f"gt task retry {task.id}")
 
@@ -85,9 +84,9 @@ class Rules:
         if stopped:
             return stopped
         if task.status == TaskStatus.SUBMITTED and task.id in self._request_of:
-            return Waits(self._request_of[task.id])
+            return Waits((self._request_of[task.id],))
         if task.status in (TaskStatus.QUEUED, TaskStatus.RUNNING) and polecat:
-            return Waits(polecat)
+            return Waits((polecat,))
         if task.status == TaskStatus.QUEUED:
             return self._queued(rig, task, start)
         if task.status == TaskStatus.RUNNING:
@@ -98,16 +97,17 @@ class Rules:
         return _standstill(task.id, rig.name, subject, detail, f"gt task cancel {task.id}")
 
     def _queued(self, rig: RigFacts, task: Task, start: Step) -> Step:
-        before = self._facts.awaited.get(task.after or "")
-        if before and before.status in GIVEN_UP:
-            return self._entry(stranded_alert(task, before), rig)
-        if before and before.rig not in self._rig_names and before.status != TaskStatus.MERGED:
-            return None  # It was queued after the rigs to read were chosen.
-        if task.after and not (before and before.status == TaskStatus.MERGED):
-            return Waits(task.after)
+        befores = list(filter(None, map(self._facts.awaited.get, task.after_all)))
+        if given_up := next((each for each in befores if each.status in GIVEN_UP), None):
+            return self._entry(stranded_alert(task, given_up), rig)
+        succeeded = {each.id for each in befores if each.status in SUCCEEDED}
+        if unmet := [name for name in task.after_all if name not in succeeded]:
+            # Such a wait was queued after the rigs to read were chosen.
+            unread = {each.id for each in befores if each.rig not in self._rig_names}
+            return Waits(tuple(name for name in unmet if name not in unread))
         if held_up := self._lost_target(rig, task.target) or start:
             return held_up
-        since = max(task.updated_at, before.updated_at if before else 0.0, rig.starts_moved_at)
+        since = max(task.updated_at, rig.starts_moved_at, *(each.updated_at for each in befores))
         subject = f"Task {task.id} could start, but has not"
         late = _standstill(task.id, rig.name, subject, "", f"gt task retry {task.id}")
         return self._turn(rig, rig.witness, since, late)
@@ -124,7 +124,7 @@ class Rules:
         taken = [p.id for p in rig.polecats if not (p.case and p.case.polecat.removal_failures)]
         if len(taken) < rig.settings.polecat.max_running:
             return None
-        return Waits(next((name for name in taken if not polecats[name]), taken[0]))
+        return Waits((next((name for name in taken if not polecats[name]), taken[0]),))
 
     def _polecat(self, rig: RigFacts, found: PolecatFacts) -> AttentionItem | None:
         if not (case := found.case):

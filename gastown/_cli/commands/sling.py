@@ -9,9 +9,11 @@ from gastown._cli.calling import call
 from gastown._cli.options import (
     TakesSentences,
     agent_option,
+    attach_option,
     no_boot_option,
     one_rig_name,
     one_text,
+    priority_option,
     rig_option,
     stdin_option,
     target_option,
@@ -33,7 +35,14 @@ from gastown.api._areas.tasks import Sling, SlingResult
 @target_option
 @click.option("--base", metavar="REV", help="Start from this commit instead of the target.")
 @click.option("--include-dirty", is_flag=True, help="Start from your uncommitted changes.")
-@click.option("--after", metavar="TASK", help="Start once that task has merged, on its target.")
+@click.option(
+    "--after",
+    multiple=True,
+    metavar="TASK",
+    help="Start once that task has merged or is answered, on its target. Can be repeated.",
+)
+@priority_option
+@attach_option
 @no_boot_option
 @click.option("--no-merge", is_flag=True, help="Hold the result for `gt mq approve`.")
 @click.option("--no-wait", is_flag=True, help="Return once the task is queued.")
@@ -57,6 +66,7 @@ def sling(
       gt sling "Fix the flaky login test"
       gt sling --file task.md shop --agent codex
       gt sling "Backport the fix" --target release/2
+      gt sling "Fix this layout" --attach screenshot.png --priority 0
     """
     given, *rest = (None, *words) if file or stdin or not words else words
     if len(rest) > 1:

@@ -8,6 +8,7 @@ from gastown._cli.calling import call
 from gastown._cli.options import (
     agent_option,
     no_boot_option,
+    priority_option,
     rig_argument,
     rig_option,
     stdin_option,
@@ -15,8 +16,8 @@ from gastown._cli.options import (
 )
 from gastown._core.console.output import json_option, report
 from gastown._core.console.text import one_line, plural, read_saved, read_stdin
-from gastown._views.swarms import swarm_table
-from gastown.api._areas.swarms import CreateSwarm, ListSwarms, ShowSwarm
+from gastown._views.swarms import cancel_outcome, swarm_table
+from gastown.api._areas.swarms import CancelSwarm, CreateSwarm, ListSwarms, ShowSwarm
 
 
 @click.command()
@@ -27,6 +28,7 @@ from gastown.api._areas.swarms import CreateSwarm, ListSwarms, ShowSwarm
 @stdin_option
 @agent_option
 @target_option
+@priority_option
 @click.option("--no-merge", is_flag=True, help="Hold each result for `gt mq approve`.")
 @no_boot_option
 @json_option
@@ -38,13 +40,15 @@ def swarm_create(
     stdin: bool,
     agent: str,
     target: str | None,
+    priority: int | None,
     no_merge: bool,
     no_boot: bool,
     as_json: bool,
 ) -> None:
     """Sling a batch of tasks. One mail tells you when they have all merged, failed or are held.
 
-    The id of a task that was slung earlier adds that task.
+    A file's headings and text go to each task beneath them, as context. The id of a task that was
+    slung earlier adds that task.
 
     \b
       gt swarm create cleanup "Drop Python 3.8" "Rename util.py"
@@ -56,6 +60,7 @@ def swarm_create(
         rig_name,
         agent=agent,
         target=target,
+        priority=priority,
         no_merge=no_merge,
         boot=not no_boot,
         task_lists=([read_saved(file)] if file else []) + ([read_stdin()] if stdin else []),
@@ -99,3 +104,16 @@ def swarm_list(rig_name: str | None, as_json: bool) -> None:
     """
     swarms = call(ListSwarms(rig_name))
     report(as_json, swarms, swarm_table(swarms))
+
+
+@click.command()
+@click.argument("wanted", metavar="ID|NAME")
+@json_option
+def swarm_cancel(wanted: str, as_json: bool) -> None:
+    """Cancel what is left of a swarm. What has merged stays, and polecats are salvaged.
+
+    \b
+      gt swarm cancel release
+    """
+    result = call(CancelSwarm(wanted), as_json=as_json)
+    report(as_json, result["swarm"], cancel_outcome(result))

@@ -55,6 +55,21 @@ def _to_format_2(db: sqlite3.Connection) -> None:
     db.execute("ALTER TABLE merge_request ADD COLUMN goal JSON")
     for table in ("task", "merge_request"):
         db.execute(f"ALTER TABLE {table} ADD COLUMN summary VARCHAR DEFAULT '' NOT NULL")
+    _add_steering(db)
+
+
+def _add_steering(db: sqlite3.Connection) -> None:
+    for column in (
+        "also_after JSON DEFAULT '[]' NOT NULL",
+        "priority INTEGER DEFAULT '2' NOT NULL",
+        "context VARCHAR DEFAULT '' NOT NULL",
+        "attachments JSON DEFAULT '[]' NOT NULL",
+        "edited_by VARCHAR",
+        "edited_at FLOAT",
+        "reverts VARCHAR",
+    ):
+        db.execute(f"ALTER TABLE task ADD COLUMN {column}")
+    db.execute("ALTER TABLE merge_request ADD COLUMN is_revert BOOLEAN DEFAULT '0' NOT NULL")
 
 
 def _add_help_mail_id(db: sqlite3.Connection) -> None:

@@ -91,6 +91,7 @@ class RigMode(TypedDict):
 class TaskBrief(TypedDict):
     text: str
     after: str | None
+    """The tasks that it comes after, with commas between them."""
 
 
 class Overview(TypedDict):

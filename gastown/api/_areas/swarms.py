@@ -28,6 +28,19 @@ class CreateSwarm(Operation[CreatedSwarm]):
     source: str | None = None
     """The file that a list came from, to name it in an error."""
     target: str | None = None
+    priority: int | None = None
+
+
+class CancelledSwarm(TypedDict):
+    swarm: SwarmInfo
+    cancelled: dict[str, str | None]
+    """Each task that this cancelled, with the salvage that has its polecat's unsaved work."""
+
+
+class CancelSwarm(Operation[CancelledSwarm], allowed="not_polecats", action="cancel a swarm"):
+    """Cancel each task of a swarm that has not succeeded."""
+
+    swarm: str
 
 
 class SwarmReport(TypedDict):

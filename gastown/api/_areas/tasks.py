@@ -1,4 +1,4 @@
-"""Handing out tasks, and looking at, cancelling and retrying them."""
+"""Handing out tasks, and looking at, editing, cancelling and retrying them."""
 
 from collections.abc import Sequence
 from typing import TypedDict
@@ -8,7 +8,7 @@ from gastown.api._records import RequestInfo, TaskInfo
 
 TASK_STATUSES: Sequence[str] = (
     *("queued", "running", "blocked", "submitted"),
-    *("merged", "answered", "failed", "cancelled"),
+    *("merged", "answered", "failed", "cancelled", "reverted"),
 )
 
 
@@ -29,7 +29,8 @@ class SlingResult(TypedDict):
     slung: SlingInfo
     start: str | None
     """The id and subject of the commit that the polecat starts from."""
-    after: str | None
+    waits_for: list[str]
+    """The tasks that it comes after, and that have yet to succeed."""
     landing: str
     """A sentence that says where and how the work lands."""
     started_daemons: list[str]
@@ -45,7 +46,7 @@ class Sling(Operation[SlingResult]):
     name: str | None = None
     base: str | None = None
     include_dirty: bool = False
-    after: str | None = None
+    after: Sequence[str] = ()
     no_merge: bool = False
     boot: bool = True
     may_be_id: bool = False
@@ -53,6 +54,18 @@ class Sling(Operation[SlingResult]):
     target: str | None = None
     wait: bool = True
     """If False, return once the task is queued. The Witness then starts it."""
+    priority: int | None = None
+    attach: Sequence[str] = ()
+    """Paths of files, which may be relative to the caller's folder."""
+
+
+class EditTask(Operation[TaskInfo], allowed="not_polecats", action="edit a task"):
+    """Change a task that is waiting to start. What is left out stays as it is."""
+
+    task: str
+    text: str | None = None
+    priority: int | None = None
+    agent: str = ""
 
 
 class RetryTask(Operation[SlingResult]):
@@ -64,6 +77,7 @@ class RetryTask(Operation[SlingResult]):
     fresh: bool = False
     boot: bool = True
     target: str | None = None
+    attach: Sequence[str] = ()
 
 
 class ListTasks(Operation[list[TaskInfo]], effect="reads"):

@@ -10,6 +10,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from gastown._core.settings.schema.salvage import SalvageSettings
+from gastown._core.store.tables.polecats import ATTACHMENTS_FOLDER
 from polecat._salvage import long_paths
 from polecat._salvage.files import walk
 from polecat._salvage.reading.changes import Changes
@@ -57,7 +58,7 @@ def _prefixes(path: str) -> list[str]:
 
 
 def _rebuildable(path: str, settings: SalvageSettings) -> bool:
-    patterns = (pattern.strip("/") for pattern in settings.rebuildable)
+    patterns = (pattern.strip("/") for pattern in (*settings.rebuildable, ATTACHMENTS_FOLDER))
     return "/.git/" not in path and any(
         fnmatchcase(path if "/" in pattern else os.path.basename(path), pattern)
         for pattern in patterns

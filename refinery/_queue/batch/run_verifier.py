@@ -37,6 +37,8 @@ def prepare_for_checks(context: RoundContext, worktree: Worktree, commit: str) -
 def verify_request(context: RoundContext, request: MergeRequest, tested: GateResult) -> GateResult:
     """Run the verifier on the request's own commits, without the rest of its batch."""
     town, settings = context.town, context.settings
+    if request.is_revert:
+        return GateResult("verify", GateStatus.SKIPPED, "git made this revert, with no agent")
     if request.overridden:
         earlier = [GateResult.from_json(gate) for gate in request.gates if gate["gate"] == "verify"]
         shown = earlier[0] if earlier else GateResult("verify", GateStatus.SKIPPED, "overridden")

@@ -9,7 +9,7 @@ from gastown._core.ledger.events import record
 from gastown._core.rigs.pushing import push_options
 from gastown._core.rigs.targets.lost import open_targets
 from gastown._core.store.session import Db, reading, writing
-from gastown._core.store.tables.polecats import LIVE, Polecat, Task, TaskStatus
+from gastown._core.store.tables.polecats import FINAL, LIVE, Polecat, Task
 from gastown._core.store.tables.queue import MergeRequest, RequestStatus
 from gastown._core.system.git import NETWORK_TIMEOUT, error_summary, git, is_ancestor, try_git
 from polecat._lifecycle.gc import drop_spent_pins
@@ -87,6 +87,6 @@ def _merged_task_has_sandbox(db: Db, rig: str) -> bool:
         col(Polecat.phase).in_(LIVE),
         Polecat.rig == rig,
         Task.id == Polecat.task_id,
-        Task.status == TaskStatus.MERGED,
+        col(Task.status).in_(FINAL),
     )
     return db.exec(query).first() is not None

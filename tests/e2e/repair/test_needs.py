@@ -189,7 +189,8 @@ def test_tasks_that_come_after_each_other(town):
     busy = town.sling(boot=True)["issue"]
     first = town.sling(FINISHES)["issue"]
     second = town.sling(FINISHES, "--after", first)["issue"]
-    gt("sling", first, "--after", second)
+    with writing(town.town) as db:  # As version 0.1 allowed.
+        db.need(Task, first).come_after([second])
     gt("task", "cancel", busy)
 
     need = the_need()

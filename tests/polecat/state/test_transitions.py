@@ -73,8 +73,9 @@ def test_the_moves_of_a_task(db):
         "submitted": "blocked cancelled failed merged queued",
         "failed": "cancelled queued submitted",
         "cancelled": "queued submitted",
-        "merged": "",
+        "merged": "reverted",
         "answered": "",
+        "reverted": "merged",
     }
     assert kinds == {status: {f"task_{status}"} for status in TaskStatus}
 

@@ -16,6 +16,8 @@ from polecat._agents.turns import Turn, polecat_transcripts, read_turns
 from polecat._lifecycle.nudges import Status
 from witness._verify.intent.transcripts import own_words
 
+_CONTEXT = "(Background to a list of tasks. Only the next turn is this one's to do.)"
+
 Said = tuple[float, str]
 """The time of a remark, and its text."""
 
@@ -39,7 +41,7 @@ def turns_for_task(town: Town, task_id: str) -> list[str]:
         )
         later += [(note.created_at, note.text) for note in notes]
         later += [said for polecat in polecats for said in _mailed(db, polecat)]
-    request = [task.text] if task.author == Author.PERSON else _said_to_slinging_agent(task)
+    request = _request(task)
     # Compared with later remarks alone, all of the work would look unasked for.
     if not request:
         return []
@@ -48,9 +50,17 @@ def turns_for_task(town: Town, task_id: str) -> list[str]:
     return [*request, *(text for _, text in dict.fromkeys(later))]
 
 
+def _request(task: Task) -> list[str]:
+    """Return the task as it now stands, if the person wrote it, or else what led to it."""
+    if (task.edited_by or task.author) != Author.PERSON:
+        return _said_to_slinging_agent(task)
+    has_context = task.context and task.author == Author.PERSON
+    return [f"{_CONTEXT}\n\n{task.context}", task.text] if has_context else [task.text]
+
+
 def _said_to_slinging_agent(task: Task) -> list[str]:
     turns = _persons_turns([Path(task.transcript)] if task.transcript else [])
-    return [turn.text for turn in turns if (turn.at or 0) <= task.created_at]
+    return [turn.text for turn in turns if (turn.at or 0) <= (task.edited_at or task.created_at)]
 
 
 def _mailed(db: Db, polecat: Polecat) -> Iterator[Said]:

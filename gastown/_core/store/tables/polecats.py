@@ -1,6 +1,7 @@
 """Tasks, the polecats that work on them, and what is kept about each."""
 
 import time
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import Any
 
@@ -18,10 +19,17 @@ class TaskStatus(StrEnum):
     ANSWERED = "answered"
     FAILED = "failed"
     CANCELLED = "cancelled"
+    REVERTED = "reverted"
 
 
 SUCCEEDED = (TaskStatus.MERGED, TaskStatus.ANSWERED)
-ENDED = (*SUCCEEDED, TaskStatus.FAILED, TaskStatus.CANCELLED)
+GIVEN_UP = (TaskStatus.FAILED, TaskStatus.CANCELLED, TaskStatus.REVERTED)
+ENDED = (*SUCCEEDED, *GIVEN_UP)
+FINAL = (*SUCCEEDED, TaskStatus.REVERTED)
+"""A task with one of these is never worked on again."""
+DEFAULT_PRIORITY = 2
+ATTACHMENTS_FOLDER = ".gt-attachments"
+"""Where a sandbox has the files that were attached to its task."""
 
 
 class Task(SQLModel, table=True):
@@ -43,6 +51,7 @@ class Task(SQLModel, table=True):
     salvage_id: str | None = None
     """The salvage that is restored into the next attempt's sandbox."""
     after: str | None = None
+    """The first of the tasks that it comes after. See `after_all`."""
     no_merge: bool = False
     swarm_id: str | None = Field(default=None, index=True)
     created_at: float = Field(default_factory=time.time)
@@ -67,6 +76,26 @@ class Task(SQLModel, table=True):
     """What the agent of its latest attempt said last."""
     summary: str = Field(default="", sa_column_kwargs={"server_default": ""})
     """The agent's own account of its latest work, or its answer. The verifier never sees it."""
+
+    also_after: list[str] = json_field(list)
+    priority: int = Field(default=DEFAULT_PRIORITY, sa_column_kwargs={"server_default": "2"})
+    """Its place among the tasks that could start, and in the merge queue. 0 goes first."""
+    context: str = Field(default="", sa_column_kwargs={"server_default": ""})
+    """The headings and text that stood above it in its swarm's file."""
+    attachments: list[str] = json_field(list)
+    edited_by: str | None = None
+    """The author of its text, if that was changed after it was slung."""
+    edited_at: float | None = None
+    reverts: str | None = None
+    """The task that it undoes."""
+
+    @property
+    def after_all(self) -> list[str]:
+        """The tasks that must merge or be answered before it starts."""
+        return [self.after, *self.also_after] if self.after else []
+
+    def come_after(self, ids: Sequence[str]) -> None:
+        self.after, self.also_after = ids[0] if ids else None, list(ids[1:])
 
 
 class TaskNote(SQLModel, table=True):

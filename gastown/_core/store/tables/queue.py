@@ -111,6 +111,8 @@ class MergeRequest(SQLModel, table=True):
     goal: Goal | None = Field(default=None, sa_type=JSON)
     summary: str = Field(default="", sa_column_kwargs={"server_default": ""})
     """The agent's own account of this work. The verifier never sees it."""
+    is_revert: bool = Field(default=False, sa_column_kwargs={"server_default": "0"})
+    """`gt task revert` made its commit, with no agent."""
 
 
 class QueueProgress(SQLModel, table=True):
