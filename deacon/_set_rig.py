@@ -31,7 +31,7 @@ from gastown._core.rigs.targets.lost import (
 )
 from gastown._core.rigs.targets.source import branches_at, has_history_of, is_gone, is_path
 from gastown._core.store.session import Db, reading, writing
-from gastown._core.store.tables.polecats import ENDED, Task
+from gastown._core.store.tables.polecats import ENDED, FINAL, Task
 from gastown._core.store.tables.queue import OPEN, MergeRequest, RequestStatus
 from gastown._core.store.tables.rigs import Rig
 from gastown._core.system.files import locked

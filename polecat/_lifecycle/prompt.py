@@ -5,6 +5,7 @@ from string import Template
 from gastown._core.store.tables.polecats import Polecat, Task
 from gastown._core.system.files import shipped
 from gastown._core.town import Town
+from polecat._lifecycle.material import material_for
 from polecat._sandbox.task_files import task_file
 from polecat._state.polecats import repo_of, sandbox_of
 
@@ -15,13 +16,17 @@ _OWN_STASH = "The stash is yours alone, but only commits are merged."
 _SHARED_STASH = "Never use `git stash`: other agents share it."
 
 
-def notes_for(polecat: Polecat, task: Task) -> str:
-    return "\n\n".join(note for note in (task.note, polecat.launch_note) if note)
+def notes_for(town: Town, polecat: Polecat, task: Task) -> str:
+    return "\n\n".join(
+        note
+        for note in (*material_for(town, polecat, task), task.note, polecat.launch_note)
+        if note
+    )
 
 
 def instructions(town: Town, polecat: Polecat, task: Task, *, short: bool = False) -> str:
     """Return a polecat's prompt. A `short` one fits a command line, and says where the rest is."""
-    text, notes = task.text, notes_for(polecat, task)
+    text, notes = task.text, notes_for(town, polecat, task)
     if short and len(text.encode()) > _LONGEST_TASK:
         text = f"It is long. Read all of {task_file(town, task.id)} before you begin."
     if short and len(notes.encode()) > _LONGEST_NOTES:

@@ -26,4 +26,4 @@ def show_own_task(caller: Caller, request: ShowOwnTask) -> OwnTask:
     polecat = this_polecat(town, "show the task")
     with reading(town) as db:
         task = db.need(Task, polecat.task_id)
-    return OwnTask(**task_json(task), issue=task.id, notes=notes_for(polecat, task))
+    return OwnTask(**task_json(task), issue=task.id, notes=notes_for(town, polecat, task))

@@ -214,6 +214,8 @@ def sling_again(
         refuse_parked(rig)
         _check_may_retry(db, task)
         checked_after(db, task, options.after)
+    if options.attachments and task.author == Author.PERSON:  # The verifier takes them as theirs.
+        town.caller.require_person("attach a file to the person's own task")
     slung_from = remember_checkout(town, rig, persons_checkout(town, rig)) or task.checkout
     agent = choose_agent(options.agent or task.agent, settings, town.caller.env)
     name = options.name and check_name(options.name, "polecat").lower()

@@ -48,9 +48,7 @@ def send_back(
         task.start_commit, task.salvage_id = request.commit, None
         task.no_merge |= request.no_merge
         if request.is_revert and status != RequestStatus.REJECTED:  # Nobody asked for an agent.
-            why = (
-                f"the revert of {task.reverts} did not land: {reason}. A retry has an agent mend it"
-            )
+            why = f"{task.reverts} is not reverted, since {reason}. A retry has an agent mend that"
             set_aside(db, task, TaskStatus.BLOCKED, why)
         else:
             try_again(db, task, f"{request.id} was sent back: {reason}", max_attempts)

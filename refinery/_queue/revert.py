@@ -9,9 +9,11 @@ from pathlib import Path
 
 from sqlmodel import col, select
 
+from gastown._core.console.quoting import title_of
 from gastown._core.console.text import one_line
 from gastown._core.daemon.control import refuse_parked
 from gastown._core.errors import Conflict, GtError
+from gastown._core.ledger.events import record
 from gastown._core.rigs.repo import fetch_target, pin
 from gastown._core.settings.schema import Settings
 from gastown._core.store.session import Db, reading, writing
@@ -47,7 +49,7 @@ def revert(
     landed = [request for request in requests if request.status == RequestStatus.MERGED]
     before, after = _what_landed(repo, task, landed[-1] if landed else None)
     tree = _tree_without(repo, task, tip, before, after)
-    title = one_line(task.text.strip().partition("\n")[0], 60)
+    title = title_of(task.text, 60)
     changes = f"the changes from {before[:12]} to {after[:12]}"
     undoing = Task(
         id=new_id(TASK_PREFIX),
@@ -77,6 +79,7 @@ def revert(
         with writing(town) as db:
             _check_may_revert(db, db.need(Task, task.id))
             db.add(undoing)
+            record(db, "task_queued", f"slung: {one_line(undoing.text, 200)}", undoing)
             set_status(db, undoing, TaskStatus.SUBMITTED, f"{request.id} undoes {task.id}")
             keep_environment(db, request)
             queue_request(db, request, undoing)

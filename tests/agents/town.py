@@ -32,8 +32,8 @@ class Crew:
     def set(self, key, value):
         gt("config", "set", key, value)
 
-    def sling(self, text="Add a greeting."):
-        slung = gt("sling", text, "--name", NAME, "--agent", self.cli, "--json").json
+    def sling(self, text="Add a greeting.", *flags):
+        slung = gt("sling", text, "--name", NAME, "--agent", self.cli, "--json", *flags).json
         self.sandbox, self.task = Path(slung["clone_path"]), slung["issue"]
         return slung
 

@@ -117,7 +117,7 @@ def _fields(value, path):
 
 
 def differences(released, now, path=()):
-    """Yield what was removed or changed. More keys, choices or spellings are allowed."""
+    """Yield what was removed or changed. More keys, choices, spellings or repeats are allowed."""
     where = " > ".join(path)
     if isinstance(released, dict) and isinstance(now, dict):
         for key, value in released.items():
@@ -128,7 +128,7 @@ def differences(released, now, path=()):
     elif path[-1] in ("choices", "same as"):
         if not set(released) <= set(now):
             yield f"{where} was {released}, and is {now}"
-    elif released != now:
+    elif released != now and (path[-1], now) != ("repeats", True):
         yield f"{where} was {released!r}, and is {now!r}"
 
 

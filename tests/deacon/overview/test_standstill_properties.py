@@ -53,7 +53,7 @@ class Job:
     rig: str
     kind: str
     polecat: str
-    after: str | None
+    after: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,8 @@ def make_world(seed, trouble):
     ids = [f"gt-{number}" for number in range(dice.randint(1, 9))]
     jobs = {}
     for number, name in enumerate(ids):
-        after = pick([None, None, *ids[:number]], [*ids, "gt-gone"])
+        picked = [pick([None, None, *ids[:number]], [*ids, "gt-gone"]) for _ in range(1 + seed % 2)]
+        after = tuple(dict.fromkeys(filter(None, picked)))
         polecat = pick(FINE_POLECATS, STUCK_POLECATS)
         jobs[name] = Job(dice.choice(list(rigs)), pick(FINE_TASKS, STUCK_TASKS), polecat, after)
     daemons = {address: pick(["well"], DAEMON_FAULTS) for address in addresses}
@@ -87,7 +88,7 @@ def make_world(seed, trouble):
 
 
 def takes_a_step(world, name, passed=()):
-    """Whether the task, or something that it waits for, takes a step without the person."""
+    """Whether the task, or all that it waits for, takes a step without the person."""
     job = world.jobs.get(name)
     if not job or name in passed or job.kind in STUCK_TASKS:
         return False
@@ -102,8 +103,8 @@ def takes_a_step(world, name, passed=()):
         return world.works(DEACON.address)
     if job.kind == "submitted":
         return world.works(f"{job.rig}/refinery") and rig in ("well", "observing")
-    if job.after and getattr(world.jobs.get(job.after), "kind", "") != "merged":
-        return takes_a_step(world, job.after, (*passed, name))
+    if unmet := [n for n in job.after if getattr(world.jobs.get(n), "kind", "") != "merged"]:
+        return all(takes_a_step(world, before, (*passed, name)) for before in unmet)
     if world.low_disk or rig in ("lost target", "observing"):
         return False
     running = [n for n, j in world.jobs.items() if (j.rig, j.kind) == (job.rig, "running")]
@@ -204,7 +205,8 @@ def facts_of(world):
             status=STATUS.get(job.kind, job.kind),
             updated_at=NOW - (5 if job.kind == "abandoned" and world.works("deacon") else WEEK),
             rig=job.rig,
-            after=job.after,
+            after=next(iter(job.after), None),
+            also_after=list(job.after[1:]),
             target="main",
             author="person",
             agent="",

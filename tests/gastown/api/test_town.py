@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import json
 import os
 import re
 import subprocess
@@ -30,7 +31,7 @@ def python(code):
 
 
 def as_in_json(result, printed):
-    values = dataclasses.asdict(result)
+    values = json.loads(json.dumps(dataclasses.asdict(result)))
     return values == {name: printed[name] for name in values}
 
 

@@ -8,6 +8,9 @@ from fnmatch import fnmatchcase
 from witness._verify.intent.kinds import folders_for_kinds
 from witness._verify.intent.phrases import broadens, normalised, quotes
 
+BACKGROUND = "(Background. The next turn says what this change is to do.)"
+"""Starts a turn that may hold rules, but names no files that the change must cover."""
+
 _LANGUAGES = {
     "python": "py pyi",
     "javascript": "js jsx mjs cjs",
@@ -47,7 +50,7 @@ def resolve(given: str | None, turns: Sequence[str], paths: Collection[str]) -> 
             if files := sorted({path for words in source for path in covered_files(words, paths)}):
                 return Principle(given, files)
         return None
-    latest_first = turns[::-1]
+    latest_first = [turn for turn in turns[::-1] if not turn.startswith(BACKGROUND)]
     for turn in sorted(latest_first, key=lambda turn: not broadens([turn])):
         if files := covered_files(turn, paths):
             return Principle(turn, files)

@@ -7,6 +7,7 @@ from pathlib import Path
 from sqlmodel import col, select
 
 from gastown._core.caller import Author
+from gastown._core.console.text import read_saved
 from gastown._core.errors import GtError
 from gastown._core.store.session import Db, reading
 from gastown._core.store.tables.ledger import Mail
@@ -14,9 +15,11 @@ from gastown._core.store.tables.polecats import Nudge, Polecat, Task, TaskNote
 from gastown._core.town import Town
 from polecat._agents.turns import Turn, polecat_transcripts, read_turns
 from polecat._lifecycle.nudges import Status
+from polecat._sandbox.attachments import attachments_of
+from witness._verify.intent.principle import BACKGROUND
 from witness._verify.intent.transcripts import own_words
 
-_CONTEXT = "(Background to a list of tasks. Only the next turn is this one's to do.)"
+_DOCUMENTS, _MOST_DOCUMENT_BYTES = (".md", ".rst", ".txt"), 20_000
 
 Said = tuple[float, str]
 """The time of a remark, and its text."""
@@ -41,7 +44,7 @@ def turns_for_task(town: Town, task_id: str) -> list[str]:
         )
         later += [(note.created_at, note.text) for note in notes]
         later += [said for polecat in polecats for said in _mailed(db, polecat)]
-    request = _request(task)
+    request = _request(town, task)
     # Compared with later remarks alone, all of the work would look unasked for.
     if not request:
         return []
@@ -50,12 +53,24 @@ def turns_for_task(town: Town, task_id: str) -> list[str]:
     return [*request, *(text for _, text in dict.fromkeys(later))]
 
 
-def _request(task: Task) -> list[str]:
+def _request(town: Town, task: Task) -> list[str]:
     """Return the task as it now stands, if the person wrote it, or else what led to it."""
     if (task.edited_by or task.author) != Author.PERSON:
         return _said_to_slinging_agent(task)
-    has_context = task.context and task.author == Author.PERSON
-    return [f"{_CONTEXT}\n\n{task.context}", task.text] if has_context else [task.text]
+    background = "\n\n".join(filter(None, [task.context, *_attached(town, task)]))
+    is_persons = background and task.author == Author.PERSON
+    return [f"{BACKGROUND}\n\n{background}", task.text] if is_persons else [task.text]
+
+
+def _attached(town: Town, task: Task) -> Iterator[str]:
+    """Name each attachment, and quote the short documents, which may be what the task asks for."""
+    room = _MOST_DOCUMENT_BYTES
+    for name in task.attachments:
+        file, text = attachments_of(town, task.id) / name, "It is not shown here."
+        with suppress(OSError, GtError):
+            if name.lower().endswith(_DOCUMENTS) and (size := file.stat().st_size) <= room:
+                text, room = read_saved(file), room - size
+        yield f"The file {name} is attached:\n{text}"
 
 
 def _said_to_slinging_agent(task: Task) -> list[str]:

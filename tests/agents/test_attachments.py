@@ -1,0 +1,29 @@
+"""Each real CLI reads an attached file with its own tool, in its default permission mode."""
+
+import base64
+import json
+
+from tests.agents.steps import Call, Run, Say
+
+PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="  # noqa: E501
+
+
+def test_a_text_and_an_image_reach_the_model_without_a_dialog(crew, model, tmp):
+    (tmp / "crash.log").write_text("Segfault in the frobnicator\n")
+    (tmp / "shot.png").write_bytes(base64.b64decode(PIXEL))
+
+    def read(name):
+        def step(_):
+            path = str(crew.until(lambda: crew.sandbox) / ".gt-attachments" / name)
+            if crew.cli != "codex":
+                return Call("Read" if crew.cli == "claude" else "read_file", {"file_path": path})
+            return Call("view_image", {"path": path}) if "png" in name else Run(f"cat '{path}'")
+
+        return step
+
+    model.script(read("crash.log"), read("shot.png"), Say("Seen."))
+    crew.sling("Mend the crash.", f"--attach={tmp}/crash.log", f"--attach={tmp}/shot.png")
+    crew.until(lambda: "Seen." in crew.screen())
+
+    sent = json.dumps([request.body for request in model.requests])
+    assert "Segfault in the frobnicator" in sent and PIXEL[:20] in sent
