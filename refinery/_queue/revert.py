@@ -24,6 +24,7 @@ from gastown._core.store.tables.rigs import Rig
 from gastown._core.system.git import error_summary, fallback_identity, git, resolve_commit, try_git
 from gastown._core.town import Town
 from polecat._checkout.preflight import remember_checkout
+from polecat._checkout.source import checkout_for
 from polecat._slinging.start_point import persons_checkout
 from polecat._slinging.target import check_target
 from polecat._state.order import BEFORE, PAIRS
@@ -69,7 +70,7 @@ def revert(
         task_id=undoing.id,
         worker="mayor",
         branch=f"{settings.polecat.branch_prefix}revert-{task.id}-{undoing.id[-4:]}",
-        commit=_commit(town, undoing, tree, tip),
+        commit=_commit(town, rig, undoing, tree, tip),
         target=task.target,
         priority=undoing.priority,
         is_revert=True,
@@ -182,11 +183,10 @@ def _conflict(repo: Path, task: Task, since: str, files: list[str]) -> Conflict:
     )
 
 
-def _commit(town: Town, undoing: Task, tree: str, tip: str) -> str:
+def _commit(town: Town, rig: Rig, undoing: Task, tree: str, tip: str) -> str:
     """Commit in the rig's repository, with the name and the signature of the person's checkout."""
-    repo, env = town.repo(undoing.rig), town.caller.env
-    checkout = Path(undoing.checkout) if undoing.checkout else repo
-    where = checkout if checkout.is_dir() else repo
+    repo, env = town.repo(rig.name), town.caller.env
+    where = checkout_for(rig, undoing.checkout) or repo
     signs = try_git(where, "config", "--type=bool", "commit.gpgSign", env=env).text == "true"
     return git(
         where,

@@ -268,8 +268,8 @@ def test_the_time_for_which_the_machine_slept_makes_no_step_late():
 
 @pytest.mark.slow
 def test_a_long_chain_is_one_entry():
-    jobs = {f"gt-{n}": Job("shop", "queued", "works", f"gt-{n + 1}") for n in range(1500)}
-    jobs["gt-1500"] = Job("shop", "queued", "works", "gt-1499")
+    jobs = {f"gt-{n}": Job("shop", "queued", "works", (f"gt-{n + 1}",)) for n in range(1500)}
+    jobs["gt-1500"] = Job("shop", "queued", "works", ("gt-1499",))
 
     (item,) = check(facts_of(replace(make_world(0, trouble=0), jobs=jobs))).unlisted
 

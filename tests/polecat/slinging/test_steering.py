@@ -94,11 +94,10 @@ def test_any_one_that_is_given_up_strands_it_and_a_retry_drops_only_that_wait(to
     gt("swarm", "create", "all", last, "--agent", IDLE, "--no-boot")
     gt("task", "cancel", b)
 
-    stranded = [n for n in gt("status", "--json").json["needs_you"] if last in n["subject"]]
-    report_stranded(town.town, "shop")
+    for _ in range(2):
+        report_stranded(town.town, "shop")
 
-    assert [need["command"] for need in stranded] == [f"gt task retry {b}"]
-    assert [alert.key for alert in town.alerts()] == [stranded[0]["key"]]
+    assert [alert.command for alert in town.alerts()] == [f"gt task retry {b}"]
     assert gt("swarm", "status", "--json").json["held"] == 1
     gt("task", "retry", last, "--no-boot")
     report_stranded(town.town, "shop")
