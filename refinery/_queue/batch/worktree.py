@@ -35,6 +35,7 @@ from polecat._warm.set_up import prepare_worktree
 from polecat._warm.site import Site
 from polecat._warm.spent import put_off_packages
 from refinery._queue.batch.exact_files import restore_tracked_files
+from refinery._queue.batch.messages import commit_message, title_for
 from refinery._queue.context import Refused, RoundContext
 from refinery._queue.environments import gate_repointer
 
@@ -186,10 +187,10 @@ class Worktree:
     def _apply(self, request: MergeRequest, onto: str) -> str:
         strategy = self._context.settings.refinery.strategy
         if strategy == "merge":
-            self._merge(request)
+            self._under_title(request, onto, lambda title: self._merge(request, title))
         elif strategy == "squash" or self._has_merges(request, onto):
             # A rebase drops merge commits, and with them the conflicts that they resolved.
-            self._squash(request, onto)
+            self._under_title(request, onto, lambda title: self._squash(request, onto, title))
         else:
             self._run("checkout", "--quiet", "--detach", request.commit, hooks=NO_HOOKS)
             self._run("rebase", "--no-autosquash", "--no-autostash", "--no-update-refs", onto)
@@ -206,12 +207,27 @@ class Worktree:
         self._has_only_merged = True
         return head
 
-    def _merge(self, request: MergeRequest) -> None:
-        message = f"Merge branch '{request.branch}' into {self._context.branch}"
-        message += f"\n\nTask: {request.task_id}" if request.task_id else ""
-        self._run("merge", "--no-ff", "--no-edit", "--no-autostash", "-m", message, request.commit)
+    def _under_title(self, request: MergeRequest, onto: str, commit: Callable[[str], None]) -> None:
+        """Commit with the task's title as the subject, or without it if a hook will not have it.
 
-    def _squash(self, request: MergeRequest, onto: str) -> None:
+        A hook may demand a form such as "fix: ...", which the agent's own subjects have passed.
+        """
+        if title := title_for(self._context.town, request):
+            try:
+                return commit(title)
+            except Refused:
+                if not self._has_message_hook():
+                    raise
+            refuse_mounts(self.path.resolve())
+            self._run("reset", "--quiet", "--hard", onto, hooks=NO_HOOKS)
+        return commit("")
+
+    def _merge(self, request: MergeRequest, title: str) -> None:
+        plain = f"Merge branch '{request.branch}' into {self._context.branch}"
+        options = ("--no-ff", "--no-edit", "--no-autostash", "--cleanup=whitespace")
+        self._run("merge", *options, "-m", commit_message(request, title, plain), request.commit)
+
+    def _squash(self, request: MergeRequest, onto: str, title: str) -> None:
         self._run("merge", "--squash", "--ff", "--no-autostash", request.commit)
         log = ("log", "--reverse", "--no-merges", "--no-show-signature", "-z")
         commits = self._run(*log, "--format=%an <%ae>%n%B", f"{onto}..{request.commit}")
@@ -219,7 +235,13 @@ class Worktree:
         message = "\n\n".join(text.strip() for _, _, text in entries).strip()
         author = [f"--author={entries[0][0]}"] if entries else []
         commit = ("commit", "--allow-empty", "--cleanup=whitespace", *author, "--file=-")
-        self._run(*commit, stdin=message or f"Merge {request.branch}")
+        self._run(
+            *commit, stdin=commit_message(request, title, message or f"Merge {request.branch}")
+        )
+
+    def _has_message_hook(self) -> bool:
+        hook = self._git(*self._hooks, "rev-parse", "--git-path", "hooks/commit-msg").text
+        return (self.path / hook).is_file()
 
     def _has_merges(self, request: MergeRequest, onto: str) -> bool:
         return bool(self._run("rev-list", "--merges", "-1", f"{onto}..{request.commit}"))
