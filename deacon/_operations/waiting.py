@@ -10,7 +10,7 @@ from gastown._core.daemon.identity import daemons_of
 from gastown._core.errors import GtError, NotFound
 from gastown._core.ledger.restored import AFTER_RESTORE
 from gastown._core.store.session import Db, reading
-from gastown._core.store.tables.polecats import Polecat, Task, WatchRecord
+from gastown._core.store.tables.polecats import SUCCEEDED, Polecat, Task, WatchRecord
 from gastown._core.store.tables.rigs import Rig
 from gastown._core.town import Town, find_town
 from gastown.api._areas.waiting import Wait, WaitInfo, WaitResult
@@ -43,6 +43,7 @@ def wait(caller: Caller, request: Wait) -> WaitResult:
     return WaitResult(
         waited=WaitInfo(
             merged=all(member.outcome == Outcome.MERGED for member in members),
+            succeeded=all(member.task.status in SUCCEEDED for member in members),
             timed_out=bool(still_open),
             tasks=[member.as_json() for member in members],
         ),

@@ -119,6 +119,8 @@ def _work_places(db: Db, task: Task, live: Polecat | None) -> list[tuple[str, st
         )
         for found in db.exec(saved)
     ]
+    if task.status == "answered":
+        places.append(("It ended in an answer, and nothing was merged.", f"gt task show {task.id}"))
     if task.start_commit and not places:
         places.append(
             (f"Pushed, as the commit {task.start_commit[:9]}", f"gt task retry {task.id}")

@@ -7,6 +7,7 @@ from gastown._core.console.output import Line
 from gastown._core.console.text import last_lines, printable
 from gastown._views.feed import day_of, kind_cell, time_of
 from gastown._views.formatting import fit
+from gastown._views.tasks import words_on
 from gastown.api._areas.history import Story
 
 _SCREEN_LINES = 15
@@ -29,6 +30,9 @@ def story_lines(story: Story, width: int) -> Iterator[Line]:
         yield from ([(" " * _INDENT + row, "")] for row in rest)
     if not story["events"]:
         yield from ([], [("Its events are older than deacon.history_retention.", "dim")])
+    if words := words_on(task, width, is_whole=False):
+        heading, *rows = words.split("\n")
+        yield from ([], [(heading, "bold")], *([(row, "")] for row in rows))
     if story["now"]:
         yield from ([], [("Now", "bold")])
         yield from ([(f"  {row}", "")] for row in textwrap.wrap(story["now"], width - 2))

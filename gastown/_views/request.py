@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from gastown._core.console.durations import epoch_of, local_time
-from gastown._core.console.output import fields, table
+from gastown._core.console.output import fields, screen_width, table
+from gastown._core.console.quoting import agents_words
 from gastown._core.console.text import one_line
 from gastown.api._areas.queue import GateInfo, ShownRequest
 from gastown.api._records import RequestInfo
@@ -34,7 +35,8 @@ def request_page(shown: ShownRequest) -> str:
         *(("Test log", gate["data"].get("log")) for gate in gates),
     ]
     details = [gate["detail"] for gate in gates if _has_more_to_say(gate)]
-    return "\n\n".join(part for part in (fields(facts), *details, request["diff"]) if part)
+    summary = agents_words(request["summary"], width=screen_width())
+    return "\n\n".join(part for part in (fields(facts), summary, *details, request["diff"]) if part)
 
 
 def _has_more_to_say(gate: GateInfo) -> bool:

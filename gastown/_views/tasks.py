@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from gastown._core.console.durations import epoch_of, local_time
-from gastown._core.console.output import fields, table
-from gastown._core.console.text import one_line
+from gastown._core.console.output import fields, screen_width, table
+from gastown._core.console.quoting import agents_words, title_of
 from gastown.api._areas.reverts import QueuedRevert
 from gastown.api._areas.tasks import SlingResult, TaskDetails
 from gastown.api._records import TaskInfo
@@ -12,7 +12,7 @@ from gastown.api._records import TaskInfo
 
 def task_table(tasks: Sequence[TaskInfo]) -> str:
     rows = [
-        (t["id"], t["rig"], t["target"], t["status"], t["attempts"], one_line(t["text"], 40))
+        (t["id"], t["rig"], t["target"], t["status"], t["attempts"], title_of(t["text"], 40))
         for t in tasks
     ]
     return table(("id", "rig", "target", "status", "tries", "task"), rows, empty="No tasks.")
@@ -34,8 +34,20 @@ def task_page(task: TaskDetails) -> str:
         ("Salvage", task["salvage"]),
         *(("Request", f"{r['id']} ({r['status']}) from {r['branch']}") for r in task["requests"]),
     ]
-    context = f"\n\nContext, from its swarm's file:\n\n{task['context']}" if task["context"] else ""
-    return f"{fields(facts)}\n\n{task['text']}{context}"
+    context = task["context"] and f"Context, from its swarm's file:\n\n{task['context']}"
+    parts = (fields(facts), task["text"], context, words_on(task, screen_width()))
+    return "\n\n".join(filter(None, parts))
+
+
+def words_on(task: TaskInfo, width: int, *, is_whole: bool = True) -> str:
+    """Quote the agent's summary or answer, or return "" if there is none."""
+    return agents_words(
+        task["summary"],
+        is_answer=task["status"] == "answered",
+        width=width,
+        most_rows=None if is_whole else 6,
+        rest=f"gt task show {task['id']}",
+    )
 
 
 def sling_outcome(result: SlingResult, *, no_wait: bool = False) -> str:

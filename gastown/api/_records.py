@@ -122,6 +122,7 @@ class SwarmInfo(TypedDict):
     completed: int
     total: int
     merged: int
+    answered: int
     held: int
     failed: int
     cancelled: int

@@ -62,6 +62,8 @@ class WaitResult:
 
     merged: bool
     """True if all of them merged."""
+    succeeded: bool
+    """True if each of them merged or was answered."""
     timed_out: bool
     tasks: tuple[Task, ...]
 

@@ -4,7 +4,8 @@ from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 
-from gastown._core.caller import Sender
+from gastown._core.caller import MAYOR, Author, Sender
+from gastown._core.console.quoting import title_of
 from gastown._core.errors import Conflict
 from gastown._core.ledger.mail_dispatch import send
 from gastown._core.ledger.mail_format import compose
@@ -27,15 +28,19 @@ from polecat._checkout.worktree import likeness_for
 from polecat._guard.gitlinks import Unreachable, unfetchable_gitlinks
 from polecat._guard.scan import explain, guard_commits
 from polecat._guard.scanner import ScannerBroken, scan_commits
+from polecat._lifecycle.belongings import source_of
 from polecat._lifecycle.launch import polecat_environment
 from polecat._provenance.borrowed import borrowed_commits
 from polecat._provenance.folded import folded_in
 from polecat._provenance.foreign import sort_commits
+from polecat._provenance.ungated import report_push
 from polecat._sandbox.merged_check import how_it_landed
 from polecat._sandbox.pushing import Env, push_branch, run_pre_push
 from polecat._sandbox.task_files import task_environment
+from polecat._sandbox.untouched import check_untouched
 from polecat._state.polecats import repo_of, reread, sandbox_of, set_phase
 from polecat._state.requests import pin_name, queue_request, request_from
+from polecat._state.story import Kind, entry, tell
 from polecat._state.tasks import set_aside, set_status
 
 _HALF_DONE = {
@@ -49,6 +54,7 @@ _HALF_DONE = {
 
 class Exit(StrEnum):
     COMPLETED = "COMPLETED"
+    ANSWERED = "ANSWERED"
     ESCALATED = "ESCALATED"
     DEFERRED = "DEFERRED"
 
@@ -56,18 +62,25 @@ class Exit(StrEnum):
 def finish(town: Town, polecat: Polecat, status: Exit, note: str = "") -> MergeRequest | None:
     """Push the work, queue a merge request, and only then mark the polecat completed.
 
-    The caller holds the polecat's lock. Returns the request, if there was anything to merge.
+    The caller holds the polecat's lock. `note` is the agent's summary, or its answer. Returns the
+    request, if there was anything to merge.
     """
     polecat = reread(town, polecat)
     if polecat.phase == Phase.COMPLETED:
         return _finished_before(town, polecat, status)
     _check_running(polecat)
+    if status == Exit.ANSWERED:
+        _check_has_no_work(town, polecat)
     request, landed = _hand_in(town, polecat) if status == Exit.COMPLETED else (None, None)
     with writing(town) as db:
         polecat = db.need(Polecat, polecat.id)
         _check_running(polecat)
         task = db.need(Task, polecat.task_id)
+        task.summary = note
+        if status == Exit.COMPLETED:
+            tell(task, entry(Kind.HANDED_IN, polecat.name, note))
         if request:
+            request.summary = note
             request.bypass = Bypass.PUSHED if task.pushed_commit else None
             request.target = task.target  # `gt rig set` may have changed it during the push.
             request.priority = task.priority
@@ -75,6 +88,8 @@ def finish(town: Town, polecat: Polecat, status: Exit, note: str = "") -> MergeR
             set_status(db, task, TaskStatus.SUBMITTED, f"{polecat.address} queued {request.id}")
         elif landed:
             set_status(db, task, TaskStatus.MERGED, landed)
+        elif status == Exit.ANSWERED:
+            _deliver_answer(db, polecat, task)
         mark_completed(db, polecat, status, note)
         fields = {"Exit": status, "Issue": task.id, "MR": request and request.id}
         send(
@@ -93,12 +108,42 @@ def mark_completed(db: Db, polecat: Polecat, status: Exit, note: str = "") -> No
     """Mark a polecat completed. A task that was not submitted is blocked until it is retried."""
     task = db.need(Task, polecat.task_id)
     if task.status == TaskStatus.RUNNING:
-        how = "with no merge request" if status == Exit.COMPLETED else f"as {status}"
+        # Only `gt done` checks a success. This one is claimed by a mail that was written by hand.
+        claims = {Exit.COMPLETED: "with no merge request", Exit.ANSWERED: "without `gt done`"}
+        how = claims.get(status, f"as {status}")
         why = f"{polecat.address} finished {how}" + (f": {note}" if note else "")
         set_aside(db, task, TaskStatus.BLOCKED, why)
-        status = Exit.DEFERRED if status == Exit.COMPLETED else status
+        status = Exit.DEFERRED if status in claims else status
     polecat.exit, polecat.pending = status, None
     set_phase(db, polecat, Phase.COMPLETED, f"it finished as {status}")
+
+
+def _check_has_no_work(town: Town, polecat: Polecat) -> None:
+    env = polecat_environment(town, polecat) if town.caller.spawn_id else None
+    with reading(town) as db:
+        rig = db.need(Rig, polecat.rig)
+    # Both put on record what the agent has pushed to the target itself.
+    report_push(town, polecat, env)
+    if landed := how_it_landed(town, rig, polecat, env):
+        raise Conflict(f"cannot finish as ANSWERED: {landed}", "Run `gt done -m SUMMARY`.")
+    with reading(town) as db:
+        task = db.need(Task, polecat.task_id)
+    reveal_tracked_folders(town.repo(rig.name), sandbox_of(town, polecat))
+    target = known_target(town, rig, task.target)
+    check_untouched(source_of(town, polecat), task, polecat.base, target)
+
+
+def _deliver_answer(db: Db, polecat: Polecat, task: Task) -> None:
+    tell(task, entry(Kind.ANSWERED, polecat.name, task.summary))
+    set_status(db, task, TaskStatus.ANSWERED, f"{polecat.address} answered, and changed nothing")
+    send(
+        db,
+        MAYOR,
+        f"Answer to {task.id}: {title_of(task.text)}",
+        compose({"Rig": task.rig, "Answer-To": task.id}, f"The agent's answer:\n\n{task.summary}"),
+        sender=Sender(polecat.address, Author.AGENT, polecat.id),
+        priority=3,
+    )
 
 
 def _check_running(polecat: Polecat) -> None:
@@ -108,10 +153,14 @@ def _check_running(polecat: Polecat) -> None:
 
 def _finished_before(town: Town, polecat: Polecat, status: Exit) -> MergeRequest | None:
     """Answer a repeated `gt done` as the first was answered, or refuse if something has changed."""
-    if status == Exit.COMPLETED and polecat.exit != status:
+    if polecat.exit != status and (
+        status == Exit.COMPLETED or Exit.ANSWERED in (status, polecat.exit)
+    ):
+        succeeded = polecat.exit in (Exit.COMPLETED, Exit.ANSWERED)
+        retry = f"`gt task retry {polecat.task_id}` carries on from it."
         raise Conflict(
             f"cannot finish again: {polecat.address} has finished as {polecat.exit}",
-            f"Its work will be salvaged, and `gt task retry {polecat.task_id}` carries on from it.",
+            "Stop working." if succeeded else f"Its work will be salvaged, and {retry}",
         )
     with reading(town) as db:
         request = request_from(db, polecat)
@@ -141,7 +190,8 @@ def _hand_in(town: Town, polecat: Polecat) -> tuple[MergeRequest | None, str | N
     if head == polecat.base or is_ancestor(repo, head, target):
         raise Conflict(
             "cannot finish: there are no commits to merge",
-            "Commit your work first. If there is nothing to do, run `gt done --status DEFERRED`.",
+            "Commit your work first. If the task is a question, or nothing needs changing, run"
+            " `gt done --status ANSWERED -m 'ANSWER'`.",
         )
     if folded := folded_in(sandbox, polecat, task, head, target):
         raise Conflict("cannot finish: nothing was pushed", folded)

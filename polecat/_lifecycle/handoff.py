@@ -15,11 +15,12 @@ from gastown._core.settings.schema import Settings
 from gastown._core.store.prepared import Exists
 from gastown._core.store.session import Db, reading, writing
 from gastown._core.store.tables.ledger import Mail
-from gastown._core.store.tables.polecats import LIVE, Phase, Polecat
+from gastown._core.store.tables.polecats import LIVE, Phase, Polecat, Task
 from gastown._core.system.git import snapshot_tree
 from gastown._core.town import Town
 from polecat._lifecycle.launch import Launch, plan_launch
 from polecat._state.polecats import sandbox_of
+from polecat._state.story import Kind, entry, tell
 
 _OWNER = aliased(Polecat)
 _MAILBOXES = (
@@ -102,4 +103,6 @@ def _plan(db: Db, polecat: Polecat, note: str, mark: str, settings: Settings) ->
     polecat.handoffs, polecat.handoff_mark = in_a_row + 1, mark
     handed = "An earlier agent handed this task to you. `git log` and `git status` show its work."
     plan_launch(db, polecat, Launch.HANDOFF, f"{handed} Its note:\n\n{note}" if note else handed)
+    if note:
+        tell(db.need(Task, polecat.task_id), entry(Kind.HANDOFF, polecat.name, note))
     record(db, "handoff", note or "no note", polecat)

@@ -47,15 +47,20 @@ from polecat._sandbox.own_environment import sandbox_repointer, with_own_command
 from polecat._sandbox.task_files import clear_ended_tasks, task_environment
 from polecat._sandbox.worktree import tear_down
 from polecat._state.polecats import sandbox_of, set_phase, workplace_of
+from polecat._state.remarks import all_remarks
 from polecat._state.removal_outcome import RemovalOutcome, settle_task
 from polecat._state.requests import announce_request
+from polecat._state.story import tell
+
+_SUCCESSES = ("COMPLETED", "ANSWERED")
 
 
 def mark_for_removal(db: Db, polecat: Polecat, fate: RemovalOutcome, reason: str) -> None:
     """Record that the polecat is to be removed. If the caller dies, the Witness removes it."""
     if polecat.phase in (Phase.REMOVING, Phase.REMOVED):
         return
-    if polecat.phase == Phase.COMPLETED and not announce_request(db, polecat):
+    has_finished = polecat.phase == Phase.COMPLETED
+    if has_finished and polecat.exit != "ANSWERED" and not announce_request(db, polecat):
         _open_wisp(db, polecat, reason)
     polecat.pending = None
     polecat.fate, polecat.removal_reason = fate, storable(reason)
@@ -132,7 +137,7 @@ def _salvage(
     confirm_push(town, polecat)
     saved = save_sandbox(source, order, settings.salvage)
     # Commits that the agent pushed need no salvage, but the next attempt must start from them.
-    head = saved.state.head if saved.state.clean and polecat.exit != "COMPLETED" else None
+    head = saved.state.head if saved.state.clean and polecat.exit not in _SUCCESSES else None
     pushed = head if head and not is_ancestor(source.rig_repo, head, polecat.base) else None
     if pushed:
         copy_store(own_store(source.repo), own_store(source.rig_repo))
@@ -147,7 +152,7 @@ def _salvage(
         task.start_commit = pushed or task.start_commit
         if saved.kept:
             _record_salvage(db, polecat, saved)
-        if polecat.exit != "COMPLETED" and (pushed or not saved.state.clean):
+        if polecat.exit not in _SUCCESSES and (pushed or not saved.state.clean):
             task.salvage_id = salvage_id if saved.kept else None
     return polecat, saved.kept
 
@@ -169,9 +174,10 @@ def _record_salvage(db: Db, polecat: Polecat, saved: Saved) -> None:
     if not saved.state.clean:
         _open_wisp(db, polecat, "; ".join(saved.state.problems))
     record(db, "salvaged", f"{salvage.id} keeps {salvage.summary}", polecat, salvage=salvage.id)
-    if polecat.exit == "COMPLETED" and not saved.state.clean:
+    if polecat.exit in _SUCCESSES and not saved.state.clean:
         fields = {"Rig": polecat.rig, "Issue": polecat.task_id, "Salvage": salvage.id}
-        text = f"It is not in the merge request: {salvage.summary}"
+        where = "in the merge request" if polecat.exit == "COMPLETED" else "part of its answer"
+        text = f"It is not {where}: {salvage.summary}"
         subject = f"{polecat.address} finished, but left work behind"
         send(db, MAYOR, subject, compose(fields, text), priority=3)
 
@@ -203,10 +209,12 @@ def _finish(
         place = workplace_of(town, db.need(Rig, polecat.rig), polecat)
     last = load_agent(polecat.agent, settings).read(place, None, "")
     said = last.last_message if last.tokens else last_words(screen)
+    remarks = all_remarks(town, polecat)
     with writing(town) as db:
-        polecat = db.need(Polecat, polecat.id)
+        polecat, task = db.need(Polecat, polecat.id), db.need(Task, polecat.task_id)
         polecat.removed_at, polecat.pid = time.time(), None
-        db.need(Task, polecat.task_id).last_message = storable(said)
+        task.last_message = storable(said)
+        tell(task, *remarks)
         polecat.tokens = asdict(last.tokens) if last.tokens else {}
         polecat.salvage_id = polecat.salvage_id if db.get(Salvage, polecat.salvage_id) else None
         if wisp := db.get(Wisp, polecat.id):

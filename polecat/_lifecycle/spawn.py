@@ -43,6 +43,7 @@ from polecat._sandbox.own_environment import sandbox_repointer, with_own_command
 from polecat._sandbox.task_files import refresh_task_file, task_environment
 from polecat._state.polecats import pane_of, process_of, sandbox_of, set_phase
 from polecat._state.removal_outcome import RemovalOutcome
+from polecat._state.story import Kind, entry, tell
 from polecat._warm.set_up import prepare_worktree
 from polecat._warm.site import Site
 
@@ -119,7 +120,7 @@ def _spawn(town: Town, rig: Rig, claimed: Claim, settings: Settings) -> Spawned:
         restored = restore_into(store, task.salvage_id, repo, sandbox)
     own, check = sandbox_repointer(town, polecat), partial(_check_is_wanted, town, polecat)
     site = Site(town, rig, settings, sandbox, like, own, env, task.target, check)
-    warnings += _prepare(site, task)
+    warnings += _prepare(site, polecat, task)
     place_attachments(town, task, sandbox)
     refresh_task_file(town, task)
     resumes = take_over_conversation(town, rig, polecat, task, settings, env)
@@ -161,7 +162,7 @@ def _max_fetch_age(claimed: Claim) -> float:
     return max(0.0, min(waited, _MAX_FETCH_AGE))
 
 
-def _prepare(site: Site, task: Task) -> list[str]:
+def _prepare(site: Site, polecat: Polecat, task: Task) -> list[str]:
     try:
         return prepare_worktree(site)
     except GtError as error:
@@ -169,7 +170,7 @@ def _prepare(site: Site, task: Task) -> list[str]:
             raise
         # The last attempt's unfinished edits may be the cause, and only an agent can mend them.
         with writing(site.town) as db:
-            db.need(Task, task.id).note += f"\n\nIn this sandbox, {error.message}"
+            tell(db.need(Task, task.id), entry(Kind.SET_UP_FAILED, polecat.name, error.message))
         return [error.message]
 
 

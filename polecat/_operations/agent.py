@@ -33,13 +33,15 @@ from polecat._lifecycle.handoff import request_handoff
 from polecat._state.polecats import lock_of, polecat_here, this_polecat
 from polecat._state.questions import await_answer
 
+_LONGEST_SUMMARY = 128 << 10
+
 
 def finish_task(caller: Caller, request: FinishTask) -> DoneResult:
     if request.status not in set(Exit):
         raise GtError(f"cannot finish as '{request.status}'", f"Use {', '.join(Exit)}.")
     town = find_town(caller)
     polecat = this_polecat(town, "finish")
-    note = checked(request.note, "the note")
+    note = _checked_summary(request)
     with _locked_until_caller_exits(town, polecat):
         try:
             queued = finish(town, polecat, Exit(request.status), note)
@@ -88,6 +90,21 @@ def escalate(caller: Caller, request: Escalate) -> EscalationResult:
         number = send(db, recipient, f"HELP: {topic}", body, sender=sender, priority=priority)
     mail = EscalationInfo(id=mail_id(number), to=recipient)
     return EscalationResult(mail=mail, polecat_waits=polecat is not None)
+
+
+def _checked_summary(request: FinishTask) -> str:
+    text = checked(request.note, "the summary").strip()
+    if request.status == Exit.ANSWERED and not text:
+        raise GtError(
+            "cannot finish as ANSWERED with no answer",
+            "Give it with -m, or say there why nothing needs changing.",
+        )
+    if len(text.encode()) > _LONGEST_SUMMARY:
+        raise GtError(
+            f"cannot finish: the text is over the limit of {_LONGEST_SUMMARY >> 10} kB",
+            "Say it in fewer words, and run `gt done` again.",
+        )
+    return text
 
 
 @contextmanager

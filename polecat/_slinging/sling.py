@@ -14,7 +14,7 @@ from gastown._core.rigs.repo import pin
 from gastown._core.settings.schema import Settings
 from gastown._core.store.session import Db, reading, writing
 from gastown._core.store.tables import new_id
-from gastown._core.store.tables.polecats import DEFAULT_PRIORITY, FINAL, Task, TaskStatus
+from gastown._core.store.tables.polecats import DEFAULT_PRIORITY, SUCCEEDED, Task, TaskStatus
 from gastown._core.store.tables.rigs import Rig
 from gastown._core.town import Town, check_name
 from polecat._agents.registry import choose_agent
@@ -45,6 +45,7 @@ from polecat._slinging.target import (
 from polecat._slinging.unverified import comparator_warnings
 from polecat._state.polecats import polecat_named, polecat_on
 from polecat._state.removal_outcome import RemovalOutcome
+from polecat._state.story import start_over
 from polecat._state.tasks import TASK_PREFIX, add_note, set_status
 
 
@@ -240,9 +241,10 @@ def sling_again(
             task.priority = options.priority
         keep_attachments(town, task, options.attachments)
         if fresh:
-            task.salvage_id, task.start_commit, task.note = None, None, ""
+            task.salvage_id, task.start_commit = None, None
+            start_over(task)
         if note:
-            add_note(db, task, "The task was retried with this note", note)
+            add_note(db, task, note)
         if task.status == TaskStatus.QUEUED:
             task.updated_at = time.time()  # So that it shares no fetch from before the retry.
         else:
@@ -282,7 +284,12 @@ def _check_may_retry(db: Db, task: Task) -> None:
             f"cannot retry {task.id}: it is reverted",
             f'To do it anew, run `gt sling "what to do differently" --follow {task.id}`.',
         )
-    if task.status in (TaskStatus.SUBMITTED, *FINAL):
+    if task.status in SUCCEEDED:
+        raise Conflict(
+            f"cannot retry {task.id}: it is {task.status}",
+            f'To go on from it, run `gt sling "TEXT" --follow {task.id}`.',
+        )
+    if task.status == TaskStatus.SUBMITTED:
         raise Conflict(
             f"cannot retry {task.id}: it is {task.status}",
             "Sling a new task, or send an open request back with `gt mq reject --rework`.",

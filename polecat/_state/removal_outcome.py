@@ -5,12 +5,12 @@ from enum import StrEnum
 
 from sqlmodel import func, select
 
-from gastown._core.console.text import storable
 from gastown._core.ledger.mail_dispatch import send
 from gastown._core.ledger.mail_format import compose
 from gastown._core.ledger.mail_store import DEACON
 from gastown._core.store.session import Db
 from gastown._core.store.tables.polecats import Polecat, Task, TaskStatus
+from polecat._state.story import Kind, entry, tell
 from polecat._state.tasks import set_status, with_last_message
 
 _FREE_INTERRUPTIONS = 3
@@ -37,7 +37,8 @@ def settle_task(db: Db, polecat: Polecat) -> None:
     if task.status not in (TaskStatus.RUNNING, TaskStatus.BLOCKED):
         return
     if polecat.launches:
-        task.note = _extended_note(polecat, task)
+        why = task.reason if task.status == TaskStatus.BLOCKED else reason
+        tell(task, entry(Kind.ENDED, polecat.name, with_last_message(why, task)))
     if polecat.fate == RemovalOutcome.CANCELLED:
         set_status(db, task, TaskStatus.CANCELLED, reason)
     elif polecat.fate == RemovalOutcome.MERGED:
@@ -62,15 +63,3 @@ def _may_start_for_free(db: Db, task: Task) -> bool:
         Polecat.task_id == task.id, Polecat.fate == RemovalOutcome.INTERRUPTED
     )
     return task.status == TaskStatus.RUNNING and db.exec(interrupted).one() <= _FREE_INTERRUPTIONS
-
-
-def _extended_note(polecat: Polecat, task: Task) -> str:
-    """Return the task's note with how this attempt ended added to it.
-
-    The earlier text is kept, since it may hold the person's words or why the work was sent back.
-    """
-    why = task.reason if task.status == TaskStatus.BLOCKED else polecat.removal_reason
-    latest = f"An earlier attempt, by {polecat.name}, ended: {with_last_message(why, task)}"
-    if task.salvage_id or task.start_commit:
-        latest += "\nIts work is in your sandbox. See `git status` and `git log`, and carry on."
-    return storable(f"{task.note[-20_000:]}\n\n{latest}".strip())

@@ -2,16 +2,15 @@
 
 from sqlmodel import bindparam, col, select
 
-from gastown._core.console.text import storable
 from gastown._core.ledger.alerts import AlertSpec, raise_alert
 from gastown._core.store.prepared import Prepared
 from gastown._core.store.session import Db
 from gastown._core.store.tables.polecats import Polecat, Task, TaskStatus
 from gastown._core.store.tables.queue import MergeRequest, RequestStatus
 from polecat._state.requests import alert_prefix, move_request, task_of
+from polecat._state.story import Kind, entry, tell
 from polecat._state.tasks import set_aside, try_again
 
-_NOTE_CHARACTERS_KEPT = 12_000
 _AUTHORS = Prepared(
     select(Polecat.name).where(
         col(Task.status).in_((TaskStatus.SUBMITTED, TaskStatus.QUEUED)),
@@ -39,19 +38,19 @@ def send_back(
         fault = AlertSpec(key, subject, text, f"gt mq reject {request.id}")
         raise_alert(db, fault, rig=request.rig)
     elif task.status == TaskStatus.SUBMITTED:
-        latest = (
-            f"The work of {request.worker} is committed in your sandbox. It was sent back:"
-            f" {reason}\n\n{detail}".rstrip()
-            + "\n\nMend that, commit, and run `gt done`."
-        )
-        task.note = storable(f"{task.note[-_NOTE_CHARACTERS_KEPT:]}\n\n{latest}".strip())
-        task.start_commit, task.salvage_id = request.commit, None
+        hand_back(task, request, f"{reason}\n\n{detail}")
         task.no_merge |= request.no_merge
         if request.is_revert and status != RequestStatus.REJECTED:  # Nobody asked for an agent.
             why = f"{task.reverts} is not reverted, since {reason}. A retry has an agent mend that"
             set_aside(db, task, TaskStatus.BLOCKED, why)
         else:
             try_again(db, task, f"{request.id} was sent back: {reason}", max_attempts)
+
+
+def hand_back(task: Task, request: MergeRequest, why: str) -> None:
+    """Have the task's next polecat start from the request's commit, and know what is wrong."""
+    task.start_commit, task.salvage_id = request.commit, None
+    tell(task, entry(Kind.SENT_BACK, request.worker, why))
 
 
 def author_of_rework(db: Db, task: Task) -> Polecat | None:

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from textwrap import indent
 
 from sqlmodel import col, func, select
 
 from gastown._core.console.durations import rfc3339
+from gastown._core.console.quoting import agents_words, title_of
 from gastown._core.console.text import one_line
 from gastown._core.errors import NotFound
 from gastown._core.store.session import Db
@@ -20,6 +22,7 @@ from polecat._state.tasks import task_json
 
 class Outcome(StrEnum):
     MERGED = "merged"
+    ANSWERED = "answered"
     HELD = "held"
     """The task cannot go on until the person acts."""
     FAILED = "failed"
@@ -29,6 +32,7 @@ class Outcome(StrEnum):
 
 _OUTCOMES: dict[str, Outcome] = {
     TaskStatus.MERGED: Outcome.MERGED,
+    TaskStatus.ANSWERED: Outcome.ANSWERED,
     TaskStatus.BLOCKED: Outcome.HELD,
     TaskStatus.FAILED: Outcome.FAILED,
     TaskStatus.CANCELLED: Outcome.CANCELLED,
@@ -42,6 +46,14 @@ class Member:
     task: Task
     outcome: Outcome
     why: str
+
+    def in_words(self) -> str:
+        task, is_answer = self.task, self.outcome == Outcome.ANSWERED
+        words = agents_words(
+            task.summary, is_answer=is_answer, width=76, most_rows=4, rest=f"gt task show {task.id}"
+        )
+        below = "\n".join(filter(None, (one_line(self.why, 200), words)))
+        return f"  {task.id}  {title_of(task.text, 60)}\n{indent(below, '    ')}".rstrip()
 
     def as_json(self) -> MemberInfo:
         return MemberInfo(**task_json(self.task), outcome=self.outcome)
@@ -68,11 +80,7 @@ class Tally:
     def listing(self) -> str:
         parts = []
         for outcome in Outcome:
-            lines = [
-                f"  {member.task.id}  {one_line(member.task.text, 60)}"
-                + (f"\n    {one_line(member.why, 200)}" if member.why else "")
-                for member in self.having(outcome)
-            ]
+            lines = [member.in_words() for member in self.having(outcome)]
             parts += [f"{outcome.title()}:", *lines] if lines else []
         return "\n".join(parts)
 
@@ -84,6 +92,7 @@ class Tally:
             "completed": self.completed,
             "total": len(self.members),
             "merged": len(self.having(Outcome.MERGED)),
+            "answered": len(self.having(Outcome.ANSWERED)),
             "held": len(self.having(Outcome.HELD)),
             "failed": len(self.having(Outcome.FAILED)),
             "cancelled": len(self.having(Outcome.CANCELLED)),
@@ -110,7 +119,9 @@ def tally(db: Db, swarm: Swarm) -> Tally:
 
 def member_of(db: Db, task: Task) -> Member:
     outcome, why = _OUTCOMES.get(task.status, Outcome.OPEN), task.reason
-    if task.status in (TaskStatus.SUBMITTED, TaskStatus.MERGED):
+    if task.status == TaskStatus.ANSWERED:
+        why = ""
+    elif task.status in (TaskStatus.SUBMITTED, TaskStatus.MERGED):
         for request in requests_of(db, task.id):
             if request.status == RequestStatus.HELD:
                 outcome, why = Outcome.HELD, f"{request.id}: {request.reason}"

@@ -14,17 +14,18 @@ from gastown._core.store.tables.polecats import ENDED, Task, TaskNote
 from gastown._core.store.tables.polecats import TaskStatus as Status
 from gastown.api._records import TaskInfo
 from polecat._state.order import BEFORE, WAITS
+from polecat._state.story import Kind, entry, speaker, tell
 from polecat._state.transitions import InvalidTransition
 
 TASK_PREFIX = "gt"
 
-_LONGEST_QUOTE = 600
+_LONGEST_QUOTE, _MOST_FOLLOWED = 600, 5
 _NOT_REVERTED = set(Status) - {Status.REVERTED}
 _NEXT: dict[str, set[Status]] = {
     Status.QUEUED: {Status.RUNNING, Status.BLOCKED, Status.SUBMITTED, Status.CANCELLED},
     Status.RUNNING: _NOT_REVERTED - {Status.RUNNING},
     # A blocked task fails if its agent mailed POLECAT_DONE and ended while it was being started.
-    Status.BLOCKED: _NOT_REVERTED - {Status.RUNNING, Status.BLOCKED, Status.ANSWERED},
+    Status.BLOCKED: _NOT_REVERTED - {Status.RUNNING, Status.BLOCKED},
     Status.SUBMITTED: _NOT_REVERTED - {Status.RUNNING, Status.SUBMITTED, Status.ANSWERED},
     Status.FAILED: {Status.QUEUED, Status.SUBMITTED, Status.CANCELLED},
     Status.CANCELLED: {Status.QUEUED, Status.SUBMITTED},
@@ -43,6 +44,14 @@ def find_task(db: Db, wanted: str) -> Task:
     if task := db.get(Task, wanted.strip().lower()):
         return task
     raise NotFound(f"there is no task '{wanted}'", "`gt task list` shows them.")
+
+
+def followed(db: Db, task: Task) -> list[Task]:
+    """Return the task that this one follows, then the one which that follows, and so on."""
+    found: list[Task] = []
+    while task.follows and len(found) < _MOST_FOLLOWED and (earlier := db.get(Task, task.follows)):
+        found.append(task := earlier)
+    return found
 
 
 def set_status(
@@ -110,10 +119,10 @@ def try_again(db: Db, task: Task, reason: str, max_attempts: int) -> bool:
     return True
 
 
-def add_note(db: Db, task: Task, lead: str, note: str) -> None:
+def add_note(db: Db, task: Task, note: str) -> None:
     """Add to what the next polecat is told, and record whose words they are for the verifier."""
-    task.note = f"{task.note}\n\n{lead}: {note}".strip()
     sender = db.town.caller.sender
+    tell(task, entry(Kind.NOTE, speaker(sender.author), note))
     db.add(TaskNote(task_id=task.id, sender=sender.address, author=sender.author, text=note))
 
 

@@ -14,7 +14,7 @@ from gastown._core.store.tables.polecats import FINAL, TaskStatus
 from gastown._core.store.tables.queue import OPEN, Bypass, MergeRequest, RequestStatus
 from polecat._state.polecats import polecat_on
 from polecat._state.requests import alert_prefix, marks_of, move_request, requests_of, task_of
-from polecat._state.rework import send_back
+from polecat._state.rework import hand_back, send_back
 from polecat._state.tasks import set_aside, set_status
 from refinery._gates.results import GateResult
 from refinery._queue.context import Interrupted, RoundContext
@@ -125,7 +125,7 @@ def mark_unmergeable(context: RoundContext, request: MergeRequest, reason: str) 
         (row,) = still_due(db, [request])
         move_request(db, row, RequestStatus.REJECTED, reason)
         if task := task_of(db, row):
-            task.start_commit, task.salvage_id = row.commit, None
+            hand_back(task, row, reason)
             set_aside(db, task, TaskStatus.BLOCKED, f"{row.id} did not merge: {reason}")
         else:
             send(db, MAYOR, f"{row.branch} did not merge: {reason}", compose({"MR": row.id}))

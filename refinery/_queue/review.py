@@ -10,7 +10,7 @@ from gastown._core.store.tables.polecats import FINAL, TaskStatus
 from gastown._core.store.tables.queue import OPEN, MergeRequest, RequestStatus
 from gastown._core.town import Town
 from polecat._state.requests import find_request, move_request, requests_of, task_of
-from polecat._state.rework import send_back
+from polecat._state.rework import hand_back, send_back
 from polecat._state.tasks import add_note, set_status
 from refinery._gates.results import GateStatus
 from refinery._queue.environments import keep_environment
@@ -77,7 +77,7 @@ def reject(town: Town, wanted: str, message: str, *, rework: bool) -> MergeReque
         reason = f"it was rejected: {message}" if message.strip() else "it was rejected"
         move_request(db, request, RequestStatus.REJECTED, reason)
         if task and task.status == TaskStatus.SUBMITTED:
-            task.start_commit, task.salvage_id = request.commit, None
+            hand_back(task, request, reason)
             set_status(db, task, TaskStatus.CANCELLED, f"{request.id}: {reason}")
     return request
 
@@ -147,7 +147,7 @@ def _rework(db: Db, request: MergeRequest, message: str) -> None:
         task.attempts = 0
     attempts = load_settings(db.town, request.rig).deacon.max_attempts
     send_back(db, request, RequestStatus.REJECTED, "changes were asked for", "", attempts)
-    add_note(db, task, "It was sent back with this note", message)
+    add_note(db, task, message)
 
 
 def _is_merged(verb: str, request: MergeRequest) -> Conflict:

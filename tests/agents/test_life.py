@@ -44,6 +44,16 @@ def test_a_task_goes_from_sling_to_a_pushed_commit_and_is_cleaned_up(crew, model
     assert cost["total"] in (110 * replies for replies in range(2, len(model.requests) + 1))
 
 
+def test_an_answer_of_several_lines_needs_no_permission(crew, model):
+    answer = "It is slow because `total()` runs a query for each row.\n\n- It costs $2; see a | b."
+    model.script(Run(f"gt done --status ANSWERED -m '{answer}'"))
+    crew.sling("Find out why it is slow; change nothing.")
+    crew.until_gone()
+
+    task = gt("task", "show", crew.task, "--json").json
+    assert (task["status"], task["summary"]) == ("answered", answer)
+
+
 def test_done_pushes_with_the_persons_own_ssh_command(crew, model, tmp):
     """Gemini blanks that setting for the commands that it runs. This one stays on the machine."""
     write(tmp, {"ssh.sh": 'for last; do :; done; exec sh -c "$last"\n'})

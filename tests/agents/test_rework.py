@@ -56,7 +56,7 @@ def test_what_the_person_typed_counts_once(crew, model):
     crew.set("witness.max_reminders", "0")
     crew.sling("Add a greeting.")
     crew.until_state("waiting")
-    model.script(Run("gt done"))
+    model.script(Run("gt done -m 'It greets in French now.'"))
     model.otherwise = Hang()
     crew.type("-l", "Say it in French.")
     crew.until(lambda: "in French" in crew.screen())
@@ -67,7 +67,10 @@ def test_what_the_person_typed_counts_once(crew, model):
     send_back(crew)
     crew.until(lambda: model.finished)
 
-    assert model.heard("Say it in French.") == 1
+    (brief,) = [text for text in model.requests[-1].heard if "What is wrong" in text]
+    for told in ("asked: Which language shall I use?", "Say it in French.", "greets in French now"):
+        assert brief.count(told) == 1
+    assert model.heard("Say it in French.") == 2  # As it was typed, and in that brief.
     said = turns_for_task(find_town(current_caller()), crew.task)
     assert said == ["Add a greeting.", "Say it in French.", "Make it shorter."]
 

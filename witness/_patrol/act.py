@@ -80,6 +80,7 @@ def _act(town: Town, case: Case, settings: Settings) -> float | None:
         fate = RemovalOutcome.MERGED
         case = replace(case, verdict=replace(case.verdict, action=Action.NUKE, reason=reason))
     action, verdict = case.verdict.action, case.verdict
+    message = message_for(town, case.polecat, verdict) if action in MESSAGES else ""
     with writing(town) as db:
         if not is_current(db, case) or town.is_frozen(case.polecat.rig):
             return _SOON
@@ -90,7 +91,7 @@ def _act(town: Town, case: Case, settings: Settings) -> float | None:
         if not remember(db, case, after(action, verdict.record)):
             return _SOON
         polecat = db.need(Polecat, case.polecat.id)
-        _record_intent(db, polecat, case, fate, settings)
+        _record_intent(db, polecat, case, fate, settings, message)
     if action in MESSAGES:
         deliver(town, case, settings)
         if action == Action.NUDGE and polecat.id not in waiting_since(town):
@@ -132,13 +133,12 @@ def _claim_resume(db: Db, case: Case) -> bool:
 
 
 def _record_intent(
-    db: Db, polecat: Polecat, case: Case, fate: RemovalOutcome, settings: Settings
+    db: Db, polecat: Polecat, case: Case, fate: RemovalOutcome, settings: Settings, message: str
 ) -> None:
     action, reason, limits = case.verdict.action, case.verdict.reason, settings.witness
     if action in MESSAGES:
         topic = STALL_TOPIC if action == Action.NUDGE else action
-        text = message_for(db, polecat, case.verdict)
-        queue_nudge(db, polecat, text, Sender(db.town.caller.address), topic)
+        queue_nudge(db, polecat, message, Sender(db.town.caller.address), topic)
         if action == Action.CARRY_ON:
             withdraw_nudges(db, polecat, Action.ASK_PAUSE)
         count = f"{case.verdict.record.nudges + 1} of {limits.max_nudges}: "

@@ -13,23 +13,30 @@ from gastown.api._areas.agent import EXITS, SEVERITIES, Escalate, FinishTask, Ha
     "--status",
     type=click.Choice(EXITS, case_sensitive=False),
     default="COMPLETED",
-    help="ESCALATED and DEFERRED keep the work unmerged, and block the task.",
+    help="ANSWERED ends the task with the text of -m, and no change. ESCALATED and DEFERRED keep"
+    " the work unmerged, and block the task.",
 )
-@click.option("-m", "--message", default="", metavar="NOTE", help="Why, for the Mayor.")
+@click.option(
+    "-m", "--message", metavar="SUMMARY", help="What you did, how you tested it, and any doubts."
+)
+@stdin_option
 @json_option
-def done(status: str, message: str, as_json: bool) -> None:
+def done(status: str, message: str | None, stdin: bool, as_json: bool) -> None:
     """Push this polecat's commits and queue them for merging. The polecat is then removed.
 
     \b
-      gt done
+      gt done -m "Totals now round half up. The tax tests pass."
+      gt done --status ANSWERED -m "It is slow because each row makes a query."
       gt done --status ESCALATED -m "The API key has expired."
     """
-    result = call(FinishTask(status, message))
+    result = call(FinishTask(status, one_text("the summary", message, stdin=stdin)))
     finished = result["done"]
     if finished["mr"]:
         text = f"Pushed {finished['branch']} and queued {finished['mr']}."
     elif status == "COMPLETED":
         text = "There is nothing more to merge."
+    elif status == "ANSWERED":
+        text = "The answer has been passed on."
     else:
         text = f"Recorded as {status}. The work will be salvaged, and the Mayor has been told."
     if result["held"]:

@@ -1,13 +1,16 @@
 """`gt wait`."""
 
 from collections.abc import Sequence
+from textwrap import indent
 
 import click
 
 from gastown._cli.calling import call
 from gastown._core.console.durations import format_duration, parse_duration
-from gastown._core.console.output import json_option, report, warn
+from gastown._core.console.output import json_option, report, screen_width, warn
+from gastown._core.console.quoting import title_of
 from gastown._core.console.text import one_line
+from gastown._views.tasks import words_on
 from gastown.api._areas.waiting import Wait
 from gastown.api._records import MemberInfo
 
@@ -19,8 +22,8 @@ from gastown.api._records import MemberInfo
 def wait(awaited: Sequence[str], timeout: str | None, as_json: bool) -> int:
     """Wait until tasks or swarms have ended, or can go no further without you.
 
-    It exits 0 if all of the work merged, and 1 if any failed, was cancelled, is held for you or
-    ran out of time.
+    It exits 0 if each task merged or was answered, and 1 if any failed, was cancelled, is held for
+    you or ran out of time. It prints each agent's summary or answer.
 
     \b
       gt wait gt-k7m2xq4 && git log -1
@@ -33,12 +36,13 @@ def wait(awaited: Sequence[str], timeout: str | None, as_json: bool) -> int:
     report(as_json, waited, "\n".join(lines))
     if waited["timed_out"] and limit is not None:
         warn(f"gt: gave up waiting after {format_duration(limit)}\nThe work goes on: `gt status`.")
-    elif not waited["merged"]:
+    elif not waited["succeeded"]:
         warn("Not all of it merged. `gt status` shows what needs you.")
-    return 0 if waited["merged"] else 1
+    return 0 if waited["succeeded"] else 1
 
 
 def _line(task: MemberInfo, explanation: str) -> str:
     state = task["status"] if task["outcome"] == "open" else task["outcome"]
-    why = f"\n  {one_line(explanation, 200)}" if explanation else ""
-    return f"{task['id']}  {state:9}  {one_line(task['text'], 56)}{why}"
+    words = words_on(task, screen_width() - 2, is_whole=task["status"] == "answered")
+    below = indent("\n".join(filter(None, (one_line(explanation, 200), words))), "  ")
+    return f"{task['id']}  {state:9}  {title_of(task['text'], 56)}\n{below}".rstrip()

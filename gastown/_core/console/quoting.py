@@ -9,6 +9,7 @@ _FRONT_MATTER = re.compile(r"(?s)\A---\n.*?\n---\n")
 _MARKUP = re.compile(r"^(?:(?:#{1,6}|[-*+>]|\[[ xX]\]) +)+| +#+$")
 _SENTENCE_END = re.compile(r"(?<=\w{3})[.?!] +(?=[A-Z])|。")
 _BAR = "  | "
+_QUOTED = re.compile(r"(?m)^[ >]*The agent's (?:summary|answer):(?:\r?\n[ >]*\|.*)*")
 
 
 def title_of(text: str, width: int = 72) -> str:
@@ -26,11 +27,17 @@ def title_of(text: str, width: int = 72) -> str:
 
 
 def agents_words(
-    text: str, *, is_answer: bool = False, width: int = 80, most_rows: int | None = None
+    text: str,
+    *,
+    is_answer: bool = False,
+    width: int = 80,
+    most_rows: int | None = None,
+    rest: str = "",
 ) -> str:
     """Quote a summary or an answer under a heading, or return "" if there is none.
 
-    Each row starts with a bar, so that nothing in it can pass for what gt itself says.
+    Each row starts with a bar, so that nothing in it can pass for what gt itself says. `rest` is
+    the command that shows the rows beyond `most_rows`.
     """
     rows = [
         row
@@ -40,6 +47,11 @@ def agents_words(
     if not rows:
         return ""
     if most_rows is not None and len(rows) > most_rows + 1:
-        rows[most_rows:] = [f"… and {len(rows) - most_rows} more lines"]
+        rows[most_rows:] = [f"… and {len(rows) - most_rows} more lines" + (rest and f": `{rest}`")]
     heading = "The agent's answer:" if is_answer else "The agent's summary:"
     return "\n".join([heading, *(f"{_BAR}{row}".rstrip() for row in rows)])
+
+
+def without_agents_words(text: str) -> str:
+    """Remove what `agents_words` printed from a text that it was pasted into."""
+    return _QUOTED.sub("", text)

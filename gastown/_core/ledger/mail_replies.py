@@ -6,7 +6,7 @@ from gastown._core.ledger import mail_store
 from gastown._core.ledger.mail_format import parse
 from gastown._core.store.session import Db
 from gastown._core.store.tables.ledger import Mail
-from gastown._core.store.tables.polecats import Phase, Polecat
+from gastown._core.store.tables.polecats import SUCCEEDED, Phase, Polecat, Task
 
 
 def open_mail(db: Db, message_id: str) -> mail_store.MailRow:
@@ -53,7 +53,10 @@ def _refuse_if_asker_is_gone(db: Db, mail: mail_store.MailRow) -> None:
     asked = db.get(Mail, passed_on or mail.id)
     asker = db.get(Polecat, asked.sender_spawn) if asked and asked.sender_spawn else None
     if asker and asker.phase not in (Phase.SPAWNING, Phase.RUNNING):
+        task = db.need(Task, asker.task_id)
+        follow = f'`gt sling "TEXT" --follow {task.id}` starts a task that is told what it said.'
+        retry = f"`gt task retry {task.id} -m ANSWER` starts a new one with your answer."
         raise Conflict(
             f"cannot reply: the polecat {asker.address} that wrote it has ended",
-            f"`gt task retry {asker.task_id} -m ANSWER` starts a new one with your answer.",
+            follow if task.status in SUCCEEDED else retry,
         )

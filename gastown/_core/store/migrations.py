@@ -56,6 +56,7 @@ def _to_format_2(db: sqlite3.Connection) -> None:
     for table in ("task", "merge_request"):
         db.execute(f"ALTER TABLE {table} ADD COLUMN summary VARCHAR DEFAULT '' NOT NULL")
     _add_steering(db)
+    _add_stories(db)
 
 
 def _add_steering(db: sqlite3.Connection) -> None:
@@ -183,6 +184,16 @@ def _add_provenance(db: sqlite3.Connection) -> None:
         "bypass VARCHAR",
     ):
         db.execute(f"ALTER TABLE merge_request ADD COLUMN {column}")
+
+
+def _add_stories(db: sqlite3.Connection) -> None:
+    """A task's note becomes the first entry of its story."""
+    db.execute("ALTER TABLE task ADD COLUMN story JSON DEFAULT '[]' NOT NULL")
+    db.execute("ALTER TABLE task ADD COLUMN follows VARCHAR")
+    noted = "SELECT id, created_at, note FROM task WHERE note != ''"
+    for task_id, at, note in db.execute(noted).fetchall():
+        story = [{"at": at, "kind": "old_note", "by": "gt", "text": note}]
+        db.execute("UPDATE task SET story = ? WHERE id = ?", (json.dumps(story), task_id))
 
 
 def _add_spending(db: sqlite3.Connection) -> None:

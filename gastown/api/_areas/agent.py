@@ -5,7 +5,7 @@ from typing import TypedDict
 
 from gastown.api._operation import Operation
 
-EXITS: Sequence[str] = ("COMPLETED", "ESCALATED", "DEFERRED")
+EXITS: Sequence[str] = ("COMPLETED", "ANSWERED", "ESCALATED", "DEFERRED")
 SEVERITIES: Sequence[str] = ("critical", "high", "medium", "low")
 
 
@@ -23,13 +23,14 @@ class DoneResult(TypedDict):
 
 
 class FinishTask(Operation[DoneResult]):
-    """Push the commits of the caller's polecat and queue them for merging, or give the task up.
+    """Push the commits of the caller's polecat and queue them for merging, or answer or give up.
 
     If the caller is one of that polecat's processes, its removal waits until the caller exits.
     """
 
     status: str = "COMPLETED"
     note: str = ""
+    """The agent's summary, or its answer."""
 
 
 class HandoffInfo(TypedDict):

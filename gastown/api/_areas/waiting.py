@@ -10,6 +10,8 @@ from gastown.api._records import MemberInfo
 class WaitInfo(TypedDict):
     merged: bool
     """True if all of the tasks merged."""
+    succeeded: bool
+    """True if each of them merged or was answered."""
     timed_out: bool
     tasks: list[MemberInfo]
 

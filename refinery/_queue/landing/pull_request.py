@@ -3,7 +3,9 @@
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
+from textwrap import indent
 
+from gastown._core.console.quoting import agents_words, title_of
 from gastown._core.console.text import last_lines, one_line, storable
 from gastown._core.errors import GtError
 from gastown._core.rigs.lfs import send_objects
@@ -95,5 +97,7 @@ def _describe(context: RoundContext, request: MergeRequest) -> tuple[str, str]:
     subjects = git(context.repo, *log, f"{context.target}..{request.commit}").strip()
     text = storable(task.text.strip()[:_LONGEST_TASK] if task else subjects)
     gates = "\n".join(f"- {gate['gate']}: {gate['summary']}" for gate in request.gates)
-    body = f"{text}\n\nOn top of {context.target[:9]}:\n\n{gates}\n"
-    return one_line(text.partition("\n")[0]) or request.branch, body
+    # As a block of code, so that it mentions nobody and closes no issue.
+    words = indent(agents_words(request.summary, most_rows=200), "    ")
+    body = f"{text}\n\n{words}".rstrip() + f"\n\nOn top of {context.target[:9]}:\n\n{gates}\n"
+    return title_of(text) or request.branch, body

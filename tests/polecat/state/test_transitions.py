@@ -69,7 +69,7 @@ def test_the_moves_of_a_task(db):
     assert reached == {
         "queued": "blocked cancelled running submitted",
         "running": "answered blocked cancelled failed merged queued submitted",
-        "blocked": "cancelled failed merged queued submitted",
+        "blocked": "answered cancelled failed merged queued submitted",
         "submitted": "blocked cancelled failed merged queued",
         "failed": "cancelled queued submitted",
         "cancelled": "queued submitted",

@@ -45,6 +45,21 @@ def test_a_polecat_waits_undisturbed_until_the_mayor_replies(town):
     assert "The staging one." in heard
 
 
+@pytest.mark.parametrize("question", ["Should I follow msg-2?", f"Is msg-{'9' * 23} mine?"])
+def test_a_question_that_names_a_message_is_shown_as_it_was_asked(town, question):
+    town.sling(LISTENER, "--name", "ash")
+    gt("mail", "send", "mayor", "-s", "Something else")
+    gt("escalate", question, env=inside(town, "ash"))
+
+    for _ in ("before the Witness has passed it on", "after"):
+        needs = gt("status", "--json").json["needs_you"]
+        assert [n["subject"] for n in needs if n["kind"] == "help"] == [
+            f"shop/ash asks: {question}"
+        ]
+        assert question in gt("status").out
+        town.patrol()
+
+
 def test_help_by_mail_is_judged_and_only_the_mayor_ends_the_wait(town):
     town.sling(LISTENER, "--name", "ash")
     body = "problem: the build crashed\nTried: a security scan\nReply-To: deacon"

@@ -7,15 +7,20 @@ from pathlib import Path
 from sqlmodel import col, select
 
 from gastown._core.caller import Author
+from gastown._core.console.quoting import without_agents_words
 from gastown._core.console.text import read_saved
 from gastown._core.errors import GtError
 from gastown._core.store.session import Db, reading
 from gastown._core.store.tables.ledger import Mail
-from gastown._core.store.tables.polecats import Nudge, Polecat, Task, TaskNote
+from gastown._core.store.tables.polecats import Nudge, Polecat, StoryEntry, Task, TaskNote
 from gastown._core.town import Town
 from polecat._agents.turns import Turn, polecat_transcripts, read_turns
 from polecat._lifecycle.nudges import Status
 from polecat._sandbox.attachments import attachments_of
+from polecat._state.story import agents_accounts
+from polecat._state.tasks import followed
+from witness._verify.intent.authorship import without_echoes
+from witness._verify.intent.phrases import normalised
 from witness._verify.intent.principle import BACKGROUND
 from witness._verify.intent.transcripts import own_words
 
@@ -32,6 +37,7 @@ def turns_for_task(town: Town, task_id: str) -> list[str]:
     """
     with reading(town) as db:
         task = db.need(Task, task_id)
+        accounts = [said for each in (task, *followed(db, task)) for said in agents_accounts(each)]
         polecats = db.exec(select(Polecat).where(Polecat.task_id == task_id)).all()
         nudges = db.exec(
             select(Nudge).where(Nudge.task_id == task_id, Nudge.author == Author.PERSON)
@@ -50,7 +56,22 @@ def turns_for_task(town: Town, task_id: str) -> list[str]:
         return []
     later += [said for polecat in polecats for said in _typed(town, polecat)]
     later.sort(key=lambda said: said[0])
-    return [*request, *(text for _, text in dict.fromkeys(later))]
+    turns = [without_agents_words(text) for text in request]
+    for at, text in dict.fromkeys(later):
+        turns.append(_without_accounts(text, [e for e in accounts if e["at"] <= at], turns))
+    return [turn for turn in turns if turn.strip()]
+
+
+def _without_accounts(text: str, accounts: Sequence[StoryEntry], before: Sequence[str]) -> str:
+    """Remove what the person has pasted from the summaries that agents had given by then.
+
+    A later summary must not count, or an agent could strike a remark out by repeating it.
+    """
+    if not accounts:
+        return text
+    agent_said = normalised(" ".join(each["text"] for each in accounts))
+    own = without_agents_words(text).strip()
+    return without_echoes(own, agent_said, normalised(" ".join(before)))
 
 
 def _request(town: Town, task: Task) -> list[str]:

@@ -67,6 +67,9 @@ class PolecatSettings(Section):
     agent: Text = Field(
         "", description="An agent's name or a command line. Unset: claude, codex or gemini."
     )
+    instructions: Text = Field(
+        "", max_length=5000, description="Standing instructions, which each agent's brief includes."
+    )
     max_running: Positive = Field(8, description="Polecats at once in a rig. Other tasks wait.")
     branch_prefix: BranchPrefix = Field(
         "polecat/", description="How the name of each polecat's branch starts."

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 from enum import StrEnum
-from typing import Any
+from typing import Any, TypedDict
 
 from sqlmodel import JSON, Field, Index, SQLModel
 
@@ -30,6 +30,15 @@ FINAL = (*SUCCEEDED, TaskStatus.REVERTED)
 DEFAULT_PRIORITY = 2
 ATTACHMENTS_FOLDER = ".gt-attachments"
 """Where a sandbox has the files that were attached to its task."""
+
+
+class StoryEntry(TypedDict):
+    """One thing that was said or done on a task."""
+
+    at: float
+    kind: str
+    by: str
+    text: str
 
 
 class Task(SQLModel, table=True):
@@ -59,7 +68,7 @@ class Task(SQLModel, table=True):
     reason: str = ""
     """Why it has this status."""
     note: str = ""
-    """What the next polecat is told about earlier attempts."""
+    """The part of `story` that the next polecat is to act on, in words."""
     text: str
     target: str = Field(sa_column_kwargs={"server_default": ""})
     """The branch that it starts from, and that its work lands on."""
@@ -76,6 +85,10 @@ class Task(SQLModel, table=True):
     """What the agent of its latest attempt said last."""
     summary: str = Field(default="", sa_column_kwargs={"server_default": ""})
     """The agent's own account of its latest work, or its answer. The verifier never sees it."""
+    story: list[StoryEntry] = json_field(list)
+    """What its agents are told of earlier attempts. The verifier never sees this either."""
+    follows: str | None = None
+    """The earlier task that it continues, whose story its agents are told too."""
 
     also_after: list[str] = json_field(list)
     priority: int = Field(default=DEFAULT_PRIORITY, sa_column_kwargs={"server_default": "2"})

@@ -19,6 +19,7 @@ from gastown._core.store.tables.queue import MergeRequest
 from gastown._core.system.files import is_locked
 from gastown._core.town import Town
 from polecat._state.questions import describe_question
+from polecat._state.story import Kind, entry, tell
 from tests.support.waiting import until
 from witness._verify.intent.task import turns_for_task
 
@@ -178,6 +179,15 @@ def test_notes_leave_the_nudges_and_the_verifier_still_reads_the_persons(old):
     ]
     assert [nudge.text for nudge in old.migrated(Nudge)] == ["Hurry"]
     assert turns_for_task(old.town, "gt-1") == ["Add a cart", "Use red", "Hurry"]
+
+
+def test_a_tasks_note_stays_in_its_story(old):
+    old.add("task", id="gt-1", note="It was sent back: the tests fail")
+
+    [task] = old.migrated(Task)
+    tell(task, entry(Kind.NOTE, "The person", "Hurry"))
+
+    assert "the tests fail" in task.note and "Hurry" in task.note
 
 
 def test_alerts_with_one_subject_each_get_their_own_mail(old):
