@@ -23,6 +23,7 @@ _KINDS = {
     "task": "task",
     "task_id": "task",
     "after": "task",
+    "follow": "task",
     "issue": "task",
     "schedule": "schedule",
     "salvage_id": "salvage",

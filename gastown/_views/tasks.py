@@ -31,6 +31,7 @@ def task_page(task: TaskDetails) -> str:
         ("Priority", task["priority"]),
         ("Attached", "\n".join(task["attachments"])),
         ("Reverts", task["reverts"]),
+        ("Follows", task["follows"]),
         ("Salvage", task["salvage"]),
         *(("Request", f"{r['id']} ({r['status']}) from {r['branch']}") for r in task["requests"]),
     ]

@@ -46,6 +46,7 @@ class TaskInfo(TypedDict):
     context: str
     attachments: list[str]
     reverts: str | None
+    follows: str | None
     swarm: str | None
     salvage: str | None
     summary: str

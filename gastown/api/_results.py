@@ -29,6 +29,8 @@ class Task:
     """The tasks that must merge or be answered before this one starts."""
     priority: int = 2
     """From 0, which goes first, to 4."""
+    follows: str | None = None
+    """The earlier task that it continues."""
     swarm: str | None
     salvage: str | None
     summary: str = ""

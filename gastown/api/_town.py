@@ -63,6 +63,7 @@ class Town:
         no_merge: bool = False,
         priority: int | None = None,
         attach: _File | Sequence[_File] = (),
+        follow: str | None = None,
     ) -> SlingResult:
         """Give a task to a new polecat, and start the daemons that watch it (`gt sling`)."""
         files = [attach] if isinstance(attach, str | os.PathLike) else attach
@@ -77,6 +78,7 @@ class Town:
             target=target,
             priority=priority,
             attach=[os.fspath(file) for file in files],
+            follow=follow,
         )
         return _sling_result(self._client.call(request))
 

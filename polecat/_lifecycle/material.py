@@ -35,6 +35,6 @@ def material_for(town: Town, polecat: Polecat, task: Task) -> list[str]:
         passages += [
             _ANSWERED.format(before.id, before.text[:_LONGEST_QUESTION], printable(before.summary))
             for before in tasks_before(db, task)
-            if before.status == TaskStatus.ANSWERED
+            if before.status == TaskStatus.ANSWERED and before.id != task.follows
         ]
     return passages

@@ -32,6 +32,7 @@ from polecat._lifecycle import cancel
 from polecat._sandbox.attachments import read_attachments
 from polecat._slinging.edit import edit
 from polecat._slinging.first_run import settings_for_work, town_and_rig
+from polecat._slinging.follow import waits_on
 from polecat._slinging.sling import (
     SlingOptions,
     SlungTask,
@@ -48,12 +49,15 @@ from polecat._state.tasks import find_task, looks_like_task_id, task_json
 
 def sling(caller: Caller, request: Sling) -> SlingResult:
     text = checked(request.text, "the task")
+    earlier = None if request.follow is None else _task(find_town(caller), request.follow)
+    rig_name = request.rig or (earlier.rig if earlier else None)
     options = SlingOptions(
         agent=request.agent,
         name=request.name,
         base=request.base,
         include_dirty=request.include_dirty,
-        after=request.after,
+        after=[*(waits_on(earlier) if earlier else []), *request.after],
+        follows=earlier.id if earlier else None,
         no_merge=request.no_merge,
         target=request.target,
         wait=request.wait,
@@ -66,7 +70,7 @@ def sling(caller: Caller, request: Sling) -> SlingResult:
         slung = sling_again(town, task, options, settings_for_work(town, task.rig))
     else:
         town, rig = town_and_rig(
-            caller, request.rig, lambda settings: check_sling(text, options, settings, caller.env)
+            caller, rig_name, lambda settings: check_sling(text, options, settings, caller.env)
         )
         slung = sling_text(town, rig, text, options, settings_for_work(town, rig.name))
     return _boot_and_describe(town, slung, request.boot)

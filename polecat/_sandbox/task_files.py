@@ -27,7 +27,7 @@ from polecat._sandbox.attachments import attachments_of
 _ORPHAN_AGE = 3600.0
 _OPTIONS = (
     *("rig", "author", "agent", "target", "base", "after", "also_after", "no_merge", "created_at"),
-    *("priority", "context", "attachments", "edited_by", "edited_at", "reverts"),
+    *("priority", "context", "attachments", "edited_by", "edited_at", "reverts", "follows"),
 )
 _OPEN = Prepared(select(Task.id).where(col(Task.status).in_(set(TaskStatus) - set(ENDED))))
 # These read what `exports` wrote. `shlex.split` would too, but goes a character at a time.

@@ -25,6 +25,7 @@ from polecat._lifecycle.spawn import Spawned, dispatch
 from polecat._sandbox.attachments import Attachments, keep_attachments, missing_attachments
 from polecat._sandbox.task_files import callers_environment, discard_draft, write_task_files
 from polecat._slinging.after import checked_after, still_awaited
+from polecat._slinging.follow import follow_warnings
 from polecat._slinging.start_point import (
     asked_commits,
     callers_subfolder,
@@ -64,6 +65,7 @@ class SlingOptions:
     """Whether to spawn its polecat now, if there is room, and not leave that to the Witness."""
     priority: int | None = None
     attachments: Attachments = field(default_factory=dict)
+    follows: str | None = None
 
 
 @dataclass(frozen=True)
@@ -128,6 +130,7 @@ def draft_task(
         wanted_name=options.name and options.name.lower(),
         priority=DEFAULT_PRIORITY if options.priority is None else options.priority,
         context=context,
+        follows=options.follows,
     )
     if options.after:
         with reading(town) as db:
@@ -162,7 +165,8 @@ def sling_text(
     refuse_parked(rig)
     agent = check_sling(text, options, settings, town.caller.env)
     checkout = persons_checkout(town, rig)
-    target = checked_target(town, rig, options, settings, default_target(town, rig, options.after))
+    leads = [*filter(None, [options.follows]), *options.after]
+    target = checked_target(town, rig, options, settings, default_target(town, rig, leads))
     slung_from = remember_checkout(town, rig, checkout)
     warnings = check_checkout(town, rig, settings, slung_from, target.branch)
     base = choose_base(town, rig, checkout, options.base, options.include_dirty)
@@ -186,7 +190,7 @@ def sling_text(
                 discard_draft(town, task.id)
     warnings += comparator_warnings(town, rig.name, agent, settings, task)
     warnings += [*(spawned.warnings if spawned else []), *target.warnings]
-    warnings += after_warnings(town, task)
+    warnings += after_warnings(town, task) + follow_warnings(town, task)
     if checkout and options.target is None:
         warnings += on_another_branch(town, rig, checkout, target)
     if checkout and not options.include_dirty:
@@ -208,7 +212,7 @@ def sling_again(
 
     It starts from its salvage unless `fresh` is set.
     """
-    if options.base or options.include_dirty:
+    if options.base or options.include_dirty or options.follows:
         raise GtError(f"cannot change where {task.id} starts from", "Sling it as a new task.")
     with reading(town) as db:
         rig, last = db.need(Rig, task.rig), polecat_on(db, task.id)

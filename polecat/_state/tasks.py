@@ -143,6 +143,7 @@ def task_json(task: Task) -> TaskInfo:
         "context": task.context,
         "attachments": task.attachments,
         "reverts": task.reverts,
+        "follows": task.follows,
         "swarm": task.swarm_id,
         "salvage": task.salvage_id,
         "summary": task.summary,

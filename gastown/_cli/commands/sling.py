@@ -41,6 +41,9 @@ from gastown.api._areas.tasks import Sling, SlingResult
     metavar="TASK",
     help="Start once that task has merged or is answered, on its target. Can be repeated.",
 )
+@click.option(
+    "--follow", metavar="TASK", help="Continue that task: wait for it, and be told its story."
+)
 @priority_option
 @attach_option
 @no_boot_option

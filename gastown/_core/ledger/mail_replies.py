@@ -6,7 +6,7 @@ from gastown._core.ledger import mail_store
 from gastown._core.ledger.mail_format import parse
 from gastown._core.store.session import Db
 from gastown._core.store.tables.ledger import Mail
-from gastown._core.store.tables.polecats import SUCCEEDED, Phase, Polecat, Task
+from gastown._core.store.tables.polecats import FINAL, Phase, Polecat, Task
 
 
 def open_mail(db: Db, message_id: str) -> mail_store.MailRow:
@@ -58,5 +58,5 @@ def _refuse_if_asker_is_gone(db: Db, mail: mail_store.MailRow) -> None:
         retry = f"`gt task retry {task.id} -m ANSWER` starts a new one with your answer."
         raise Conflict(
             f"cannot reply: the polecat {asker.address} that wrote it has ended",
-            follow if task.status in SUCCEEDED else retry,
+            follow if task.status in FINAL else retry,
         )

@@ -57,6 +57,8 @@ class Sling(Operation[SlingResult]):
     priority: int | None = None
     attach: Sequence[str] = ()
     """Paths of files, which may be relative to the caller's folder."""
+    follow: str | None = None
+    """An earlier task that this one continues."""
 
 
 class EditTask(Operation[TaskInfo], allowed="not_polecats", action="edit a task"):

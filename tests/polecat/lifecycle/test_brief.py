@@ -9,7 +9,7 @@ import pytest
 from deacon._retention import expire_history
 from refinery._queue.queue import Queue
 from tests.support.cli import gt
-from tests.support.repos import commit, git
+from tests.support.repos import commit, git, make_remote
 from tests.support.town import IDLE, LISTENER
 from tests.support.waiting import until
 from witness._verify.intent.task import turns_for_task
@@ -134,3 +134,40 @@ def test_the_summary_is_shown_wherever_the_task_is_and_never_reaches_the_verifie
     for word in ("zebra", "okapi", "quagga"):
         assert word not in asked.read_text()
     assert "okapi" not in git(town.origin, "log", "main")
+
+
+def test_a_follow_up_waits_for_the_earlier_task_and_is_told_its_story(town):
+    git(town.origin, "branch", "release", "main")
+    gt("rig", "add", "other", make_remote(town.folder / "other.git"))
+    town.set(refinery__test_command="true", refinery__verify="skip")
+    asked = town.sling(IDLE, "--rig", "shop", "--target", "release", text="Why is it slow?")
+    gt("done", "--status", "ANSWERED", "-m", SUMMARY, cwd=asked["clone_path"])
+    mend = town.sling(IDLE, "--follow", asked["issue"].upper(), text="Use a join")
+    assert (mend["rig"], mend["target"], mend["status"]) == ("shop", "release", "running")
+    assert in_order(brief(mend), "Use a join", "Why is it slow?", SUMMARY)
+    assert turns_for_task(town.town, mend["issue"]) == ["Use a join"]
+
+    more = town.sling(IDLE, "--follow", mend["issue"], text="Add an index")
+    assert more["status"] == start_again(more)["status"] == "queued"
+    hand_in(town, mend, "It joins now.", {"join.txt": ""})
+    Queue(town.town, "shop").advance()
+
+    polecat = start_again(more)
+    assert Path(polecat["clone_path"], "join.txt").exists()
+    assert in_order(brief(polecat), "landed on release as", "It joins now.", "Why is it slow?")
+    assert gt("task", "show", more["issue"], "--json").json["follows"] == mend["issue"]
+
+
+def test_a_follow_up_of_a_task_that_was_given_up_starts_without_its_work(town):
+    first = town.sling()
+    hand_in(town, first, "Half of it.")
+    gt("task", "cancel", first["issue"])
+    sling = ("sling", "Try another way", "--agent", town.script(IDLE), "--no-boot", "--json")
+    assert "no task 'gt-404'" in gt(*sling, "--follow", "gt-404", expect=1).err
+    assert len(gt("task", "list", "--json").json) == 1
+
+    slung = gt(*sling, "--follow", first["issue"])
+
+    assert "starts without its work" in slung.err
+    assert in_order(brief(slung.json), "its work is not in your sandbox", "Half of it.")
+    assert not Path(slung.json["clone_path"], "work.txt").exists()

@@ -85,10 +85,6 @@ class Task(SQLModel, table=True):
     """What the agent of its latest attempt said last."""
     summary: str = Field(default="", sa_column_kwargs={"server_default": ""})
     """The agent's own account of its latest work, or its answer. The verifier never sees it."""
-    story: list[StoryEntry] = json_field(list)
-    """What its agents are told of earlier attempts. The verifier never sees this either."""
-    follows: str | None = None
-    """The earlier task that it continues, whose story its agents are told too."""
 
     also_after: list[str] = json_field(list)
     priority: int = Field(default=DEFAULT_PRIORITY, sa_column_kwargs={"server_default": "2"})
@@ -101,6 +97,10 @@ class Task(SQLModel, table=True):
     edited_at: float | None = None
     reverts: str | None = None
     """The task that it undoes."""
+    story: list[StoryEntry] = json_field(list)
+    """What its agents are told of earlier attempts. The verifier never sees it."""
+    follows: str | None = None
+    """The earlier task that it continues, whose story its agents are told too."""
 
     @property
     def after_all(self) -> list[str]:
