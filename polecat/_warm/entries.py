@@ -55,7 +55,8 @@ class Entry:
         return self.path / "files"
 
     def note_use(self) -> None:
-        os.utime(self.path / _MANIFEST)
+        with suppress(FileNotFoundError):  # It was deleted after it had been copied.
+            os.utime(self.path / _MANIFEST)
 
     def is_intact(self) -> bool:
         """Its files are read only if the seal is broken, as it is after a boot."""

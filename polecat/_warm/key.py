@@ -25,6 +25,7 @@ def key_of(recipe: Recipe, worktree: Path, env: Mapping[str, str], slung: Mappin
         with file.open("rb") as content:
             facts += [
                 os.path.relpath(file, worktree),
+                str(os.access(file, os.X_OK)),
                 hashlib.file_digest(content, "sha256").hexdigest(),
             ]
     return hashlib.sha256(os.fsencode("\0".join(facts))).hexdigest()[:16]
@@ -32,4 +33,5 @@ def key_of(recipe: Recipe, worktree: Path, env: Mapping[str, str], slung: Mappin
 
 def _files(paths: Iterable[Path]) -> Iterator[Path]:
     found = {each for path in paths for each in (path, *path.glob("**/*"))}
-    return filter(Path.is_file, sorted(found))
+    # A worktree's or a submodule's `.git` says where its repository is, so no two are alike.
+    return (file for file in sorted(found) if file.is_file() and file.name != ".git")

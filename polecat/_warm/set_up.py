@@ -4,10 +4,11 @@ import os
 from pathlib import Path
 
 from gastown._core.errors import NoAnswer
+from gastown._core.system.git import git
 from gastown._core.system.removal import remove_tree
 from polecat._checkout.worktree import setting_up
 from polecat._sandbox.worktree import add_missing_files, hiding_products, hook_failure, services_of
-from polecat._warm.entries import Entry
+from polecat._warm.entries import Entry, Manifest
 from polecat._warm.fill import entry_for, place_of
 from polecat._warm.key import key_of
 from polecat._warm.recipes.recipe import Recipe, Unfit
@@ -45,12 +46,8 @@ def _try_cache(site: Site, recipe: Recipe) -> bool:
     placed: list[Path] = []
     try:
         manifest = _place(site, recipe, placed).manifest
-        job = services_of(site.path)[1]
-        if manifest.own_part and not site.run(manifest.own_part, job, lasting=True, shown=False).ok:
-            # Only the whole command can tell whether the commit or the cache is at fault.
-            raise Unfit("the project's own part failed")
-        if recipe.facts(site.path) != manifest.facts:
-            raise Unfit(f"its dependencies differ from those of {site.target}")
+        if manifest.own_part:
+            _run_own_part(site, recipe, manifest)
     except (Unfit, NoAnswer, OSError) as why:
         site.check()
         site.tell(f"The set-up cannot come from the cache: {why}.")
@@ -58,6 +55,26 @@ def _try_cache(site: Site, recipe: Recipe) -> bool:
             remove_tree(path)
         return False
     return True
+
+
+def _run_own_part(site: Site, recipe: Recipe, manifest: Manifest) -> None:
+    before = _untracked(site.path)
+    if not site.run(manifest.own_part, services_of(site.path)[1], lasting=True, shown=False).ok:
+        # Only the whole command can tell whether the commit or the cache is at fault.
+        why = "the project's own part failed"
+    elif recipe.facts(site.path) != manifest.facts:
+        why = f"its dependencies differ from those of {site.target}"
+    else:
+        return
+    # A build that fails in a clean worktree may pass on what its first try left.
+    for name in _untracked(site.path) - before:
+        remove_tree(site.path / name)
+    raise Unfit(why)
+
+
+def _untracked(worktree: Path) -> set[str]:
+    """Ignored files too. A folder that holds nothing of git's is one entry."""
+    return set(git(worktree, "ls-files", "-z", "--others", "--directory").split("\0")) - {""}
 
 
 def _place(site: Site, recipe: Recipe, placed: list[Path]) -> Entry:

@@ -81,6 +81,16 @@ def relocate(tree: Path, names: Iterable[str], old: str, new: str) -> None:
         path.chmod(mode)
 
 
+def stamps_of(tree: Path) -> dict[str, int]:
+    """Return when each file last changed. A folder has 0, whatever was put in it."""
+    return {
+        name: 0
+        if entry.is_dir(follow_symlinks=False)
+        else entry.stat(follow_symlinks=False).st_ctime_ns
+        for name, entry in _walk(str(tree))
+    }
+
+
 def size_of(tree: Path) -> int:
     return sum(entry.stat(follow_symlinks=False).st_size for _, entry in _walk(str(tree)))
 

@@ -3,6 +3,8 @@
 import json
 import os
 import re
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +14,7 @@ from gastown._core.rigs.detect_commands import detect_commands
 from tests.projects.developer import Developer, shell
 from tests.projects.projects import FORBIDDEN, PROJECTS
 from tests.projects.sources import developers_machine
-from tests.support.repos import commit, git
+from tests.support.repos import commit, git, write
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.timeout(1500)
@@ -50,6 +52,8 @@ NODE = {
     ),
 }
 WORKSPACE = {"pnpm-workspace": replace(PROJECTS["shell-quote-pnpm-workspace"], install="")}
+CACHETOOLS = {"pip": replace(PROJECTS["cachetools-pip-pre-commit"], install="", activate="")}
+LIBRARY = "from setuptools import setup\nsetup(name='lib', version='1', py_modules=['lib'])\n"
 # These hold the time of the install, or hashes of files that hold the worktree's path.
 DIFFERS = re.compile(r"__pycache__|/RECORD$|uv_cache\.json|\.modules\.yaml|\.package-lock\.json")
 
@@ -161,7 +165,7 @@ def test_a_request_is_tested_with_the_dependencies_of_its_own_lock_file(person):
     assert person.hand_out("declared", f"{tool} add is-number@7.0.0; {uses}")["status"] == "merged"
 
 
-@each_of({"pip": replace(PROJECTS["cachetools-pip-pre-commit"], install="", activate="")})
+@each_of(CACHETOOLS)
 def test_dependencies_that_setup_py_reads_from_another_file_are_not_stale(person):
     script = "from setuptools import setup\nsetup(install_requires=open('needs').read().split())\n"
     commit(person.checkout, {"setup.py": script, "needs": "six==1.16.0"})
@@ -180,3 +184,71 @@ def test_a_dependency_that_is_a_copy_of_the_projects_files_is_not_cached(person)
     sling(person, warm=False)
     commit(person.checkout, {"lib/index.js": "console.log('two')"})
     assert shell(sling(person, warm=False), "node -e \"require('lib')\"") == "two\n"
+
+
+def value_in(sandbox):
+    return shell(sandbox, ".venv/bin/python -c 'import lib; print(lib.VALUE)'").strip()
+
+
+@each_of(CACHETOOLS)
+def test_a_path_that_an_old_pip_installs_without_a_record_is_not_cached(tmp, person):
+    """Before 23.1, as on Debian 12 and Ubuntu 22.04, pip runs `setup.py install`."""
+    old = "import ensurepip; assert ensurepip.version() < '23.1'"
+    if subprocess.run(["sh", "-c", f'/usr/bin/python3 -c "{old}"'], timeout=60).returncode:
+        pytest.skip("the system's Python has no pip that old")
+    (tmp / "tools/python3").unlink()
+    commit(person.checkout, {"requirements.txt": "libs/lib", "libs/lib/setup.py": LIBRARY})
+    for value in "12":
+        commit(person.checkout, {"libs/lib/lib.py": f"VALUE = {value}"})
+        assert value_in(sling(person, warm=False)) == value
+
+
+def build_wheel(tmp, value, folder):
+    write(tmp / value, {"setup.py": LIBRARY, "lib.py": f"VALUE = {value}"})
+    shell(tmp, f"{sys.executable} -m pip wheel -q -w {folder} ./{value}")
+
+
+@each_of(CACHETOOLS)
+def test_a_wheel_that_the_project_keeps_is_not_stale(tmp, person):
+    for value in "12":
+        build_wheel(tmp, value, person.checkout / "wheels")
+        commit(person.checkout, {"requirements.txt": "--find-links wheels\nlib==1"})
+        assert value_in(sling(person)) == value
+
+
+@each_of(CACHETOOLS)
+def test_a_dependency_that_the_project_takes_from_a_path_is_not_lost(tmp, person):
+    build_wheel(tmp, "1", tmp)
+    needs = f"lib @ file://localhost{tmp}/lib-1-py3-none-any.whl"
+    commit(
+        person.checkout,
+        {"setup.py": f"import setuptools as s\ns.setup(install_requires='{needs}')"},
+    )
+    assert value_in(sling(person, warm=False)) == "1"
+
+
+@each_of({"npm": replace(DEEP_IS, install="")})
+def test_npm_10_leaves_nothing_of_a_workspaces_scripts_in_the_cache(tmp, person):
+    """It runs a workspace's `prepare` in spite of `--ignore-scripts`."""
+    shell(tmp, "npm install --silent --no-package-lock --prefix old npm@10.9.2")
+    (tmp / "tools/npm").unlink()
+    (tmp / "tools/npm").symlink_to(tmp / "old/node_modules/.bin/npm")
+    member = {"name": "member", "scripts": {"prepare": "cp -R made ../node_modules/.made"}}
+    files = {"member/package.json": json.dumps(member), "member/made/a": "", "member/made/b": ""}
+    commit(person.checkout, files)
+    shell(person.checkout, "npm pkg set 'workspaces[0]=member'; npm i; git commit -qam Member")
+    sling(person)
+    shell(person.checkout, "git rm -q member/made/b; git commit -qm Less")
+    assert os.listdir(sling(person) / "node_modules/.made") == ["a"]
+
+
+@each_of({"npm": replace(DEEP_IS, install="")})
+def test_an_aliased_package_is_built_and_a_fixtures_node_modules_is_left_alone(person):
+    shell(person.checkout, "npm i --silent other@npm:esbuild@0.21.5")
+    commit(person.checkout, {".gitignore": "/node_modules/", "fixture/node_modules/a/a.js": "Old"})
+    sling(person)
+    commit(person.checkout, {"fixture/node_modules/a/a.js": "New"})
+    sandbox = sling(person)
+    assert (sandbox / "fixture/node_modules/a/a.js").read_text() == "New"
+    # Its install script puts the native program in place of this script.
+    assert not (sandbox / "node_modules/other/bin/esbuild").read_bytes().startswith(b"#!")

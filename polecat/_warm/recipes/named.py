@@ -1,10 +1,12 @@
 """Any command whose inputs the person has named. All that it makes is kept."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from gastown._core.system.git import git
 from polecat._warm.recipes.recipe import Kept, Recipe, Unfit
+from polecat._warm.trees import stamps_of
 
 
 class Named(Recipe):
@@ -22,16 +24,16 @@ class Named(Recipe):
             yield from found
 
     def fill(self, worktree: Path, run: Callable[[str], None]) -> Kept:
-        before, changed = _untracked(worktree), _changed(worktree)
+        before, changed = stamps_of(worktree), _changed(worktree)
         run(self.command)
         if edited := _changed(worktree) - changed:
             raise Unfit(f"it changes {min(edited)}, which git tracks")
-        return Kept(sorted(_untracked(worktree) - before))
-
-
-def _untracked(worktree: Path) -> set[str]:
-    """Ignored files too. A folder that holds nothing of git's is one entry."""
-    return _listed(worktree, "ls-files", "-z", "--others", "--directory")
+        after = stamps_of(worktree)
+        touched = {name for name in before if after.get(name) != before[name]}
+        if edited := touched - _listed(worktree, "ls-files", "-z", "--recurse-submodules"):
+            raise Unfit(f"it changes {min(edited)}, which was there already")
+        added = after.keys() - before.keys()
+        return Kept(sorted(name for name in added if os.path.dirname(name) not in added))
 
 
 def _changed(worktree: Path) -> set[str]:
@@ -39,4 +41,4 @@ def _changed(worktree: Path) -> set[str]:
 
 
 def _listed(worktree: Path, *args: str) -> set[str]:
-    return {name.rstrip("/") for name in git(worktree, *args).split("\0") if name}
+    return set(git(worktree, *args).split("\0")) - {""}

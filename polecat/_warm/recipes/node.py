@@ -11,6 +11,7 @@ from pathlib import Path
 
 from gastown._core.system.removal import remove_tree
 from polecat._warm.recipes.recipe import Kept, Recipe, Unfit
+from polecat._warm.trees import stamps_of
 
 MODULES = "node_modules"
 _NATIVE = "binding.gyp"
@@ -25,19 +26,24 @@ _Run = Callable[[str], None]
 
 
 class _Node(Recipe):
-    user_files = (".npmrc", ".config/pnpm/rc")
+    user_files = (".npmrc", ".config/pnpm/rc", "Library/Preferences/pnpm/rc")
     record: str
     """Where the tool notes what it has installed."""
+    no_scripts = "--ignore-scripts"
 
     def fill(self, worktree: Path, run: _Run) -> Kept:
-        run(f"{self.command} --ignore-scripts")
+        present = {folder: stamps_of(folder) for folder in _module_folders(worktree)}
+        run(f"{self.command} {self.no_scripts}")
         with suppress(FileNotFoundError):
             if _NOT_FROM_A_REGISTRY.search((worktree / self.record).read_bytes()):
                 raise Unfit("a dependency comes from a file or from git")
-        folders = list(_module_folders(worktree))
+        # One that the install left as it was is the project's own, such as a test's fixture.
+        folders = [
+            folder
+            for folder in _module_folders(worktree)
+            if folder not in present or stamps_of(folder) != present[folder]
+        ]
         own_part = self.own_part(worktree, _with_install_scripts(folders), run)
-        for folder in folders:
-            remove_tree(folder / ".cache")  # npm 10 runs a workspace's `prepare` regardless.
         return Kept([str(folder.relative_to(worktree)) for folder in folders], own_part)
 
     @abstractmethod
@@ -53,6 +59,8 @@ class Npm(_Node):
     patterns = ("**/package.json", "package-lock.json", "npm-shrinkwrap.json", ".npmrc")
     probe = "node -p 'process.version + process.arch'; ls -lL \"$(command -v npm)\""
     record = f"{MODULES}/.package-lock.json"
+    # npm 10 runs a workspace's `prepare` in spite of the first flag.
+    no_scripts = "--ignore-scripts --script-shell=true"
 
     def own_part(self, worktree: Path, scripted: dict[Path, str], run: _Run) -> str:
         compiled = {name for path, name in scripted.items() if (path / _NATIVE).exists()}
@@ -90,14 +98,14 @@ def _module_folders(worktree: Path) -> Iterator[Path]:
 
 
 def _with_install_scripts(folders: list[Path]) -> dict[Path, str]:
-    """Return the name of each such package, by its folder."""
+    """Return the name that each such package is installed as, maybe an alias, by its folder."""
     found = {}
     for package in (package for folder in folders for package in _packages(folder)):
-        with suppress(OSError, ValueError, TypeError, KeyError):
+        with suppress(OSError, ValueError, TypeError, AttributeError):
             manifest = json.loads((package / "package.json").read_bytes())
             scripts = _INSTALL_SCRIPTS & set(manifest.get("scripts") or ())
             if scripts or (package / _NATIVE).exists():
-                found[package] = manifest["name"]
+                found[package] = package.as_posix().rpartition(f"/{MODULES}/")[2]
     return found
 
 

@@ -2,48 +2,48 @@
 
 import csv
 import json
-import os
-import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from gastown._core.system.removal import remove_tree
 from polecat._warm.recipes.recipe import Kept, Recipe, Unfit
+from polecat._warm.recipes.requirements import names_a_path, requirements_files, wheel_folders
 
 VENV = ".venv"
 _SITE = f"{VENV}/lib/*/site-packages"
-_INCLUDES = re.compile(r"(?<!\S)(?:-[rc]|--requirement|--constraint)[ \t=]*([^\s-]\S*)")
 
 
 class Pip(Recipe):
     kind = "pip"
     patterns = ("pyproject.toml", "setup.py", "setup.cfg")
-    user_files = (".config/pip/pip.conf", ".pip/pip.conf")
+    user_files = (".config/pip/pip.conf", ".pip/pip.conf", "Library/Application Support/pip")
     probe = "python3 -IS -c 'import sys; print(sys.version, sys.base_prefix)'"
 
     def inputs(self, worktree: Path) -> Iterator[Path]:
         yield from super().inputs(worktree)
-        files = [worktree / name for name in _INCLUDES.findall(self.command)]
-        for file in files:
-            text = file.read_text(errors="replace") if file.is_file() else ""
-            included = (Path(os.path.normpath(file.parent / n)) for n in _INCLUDES.findall(text))
-            files += [each for each in included if each not in files]
-        yield from files
+        files = requirements_files(self.command, worktree)
+        yield from (*files, *wheel_folders(files, worktree))
 
     def fill(self, worktree: Path, run: Callable[[str], None]) -> Kept:
         # pip cannot install a project's dependencies without it, so it is taken out afterwards.
         run(self.command.replace(" install -q", " install"))
+        is_unrecorded = any(worktree.glob(f"{_SITE}/*.egg-info"))  # Nothing says where it is from.
+        if is_unrecorded and names_a_path(requirements_files(self.command, worktree)):
+            raise Unfit("it installs with `setup.py install`; pip 23.1 would change that")
         facts = self.facts(worktree)
         install = self.command.rpartition(" && ")[2] + " --no-deps --disable-pip-version-check"
         return Kept([VENV], install if _uninstall_project(worktree) else "", facts)
 
     def facts(self, worktree: Path) -> list[str]:
-        """A setup.py or a build's plug-in can read the dependencies from any file."""
+        """A setup.py or a build's plug-in can read the dependencies from any file.
+
+        The names count too, since the own part leaves out a dependency that comes from a path.
+        """
         return sorted(
             line
             for info in _own_distributions(worktree)
             for line in (info / "METADATA").read_text(errors="replace").splitlines()
-            if line.startswith("Requires-Dist:")
+            if line.startswith(("Name:", "Requires-Dist:"))
         )
 
 

@@ -67,3 +67,23 @@ def test_the_inputs_of_pip_are_followed_through_its_files(tmp):
     write(tmp, files | {"sub/c.txt": "x<2", "setup.py": ""})
     inputs = Pip("pip install -q -r a.txt").inputs(tmp)
     assert {str(path.relative_to(tmp)) for path in inputs} == {*files, "sub/c.txt", "setup.py"}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    ("line", "named"),
+    [
+        ("-r b.txt", "sub/b.txt"),
+        ("-r 'with space.txt'  # Shared", "sub/with space.txt"),
+        ("--constraint \\\r\n  b.txt", "sub/b.txt"),
+        ("--find-links wheels", "sub/wheels"),
+        ("-f file:vendor", "vendor"),
+    ],
+)
+def test_they_are_found_however_the_file_names_them(tmp, line, named, encoding):
+    write(tmp, {"sub/wheels/a.whl": "", "vendor/a.whl": ""})
+    (tmp / "sub/a.txt").write_bytes(
+        f"{line}\r\nsix # Don't pin\r\n-f {tmp.parent}".encode(encoding)
+    )
+    inputs = set(Pip("pip install -q -r sub/a.txt").inputs(tmp))
+    assert tmp / named in inputs and tmp.parent not in inputs
