@@ -252,3 +252,13 @@ def test_an_aliased_package_is_built_and_a_fixtures_node_modules_is_left_alone(p
     assert (sandbox / "fixture/node_modules/a/a.js").read_text() == "New"
     # Its install script puts the native program in place of this script.
     assert not (sandbox / "node_modules/other/bin/esbuild").read_bytes().startswith(b"#!")
+
+
+@each_of({"npm": replace(DEEP_IS, install="")})
+def test_a_workspaces_command_is_made_executable(person):
+    member = {"name": "member", "bin": "cli.js"}
+    script = "#!/usr/bin/env node\nconsole.log('Ran')"
+    commit(person.checkout, {"member/package.json": json.dumps(member), "member/cli.js": script})
+    shell(person.checkout, "npm pkg set 'workspaces[0]=member'; npm i; git checkout -- member")
+    git(person.checkout, "commit", "-qam", "Member")
+    assert shell(sling(person), "node_modules/.bin/member") == "Ran\n"

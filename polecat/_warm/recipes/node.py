@@ -44,6 +44,7 @@ class _Node(Recipe):
             if folder not in present or stamps_of(folder) != present[folder]
         ]
         own_part = self.own_part(worktree, _with_install_scripts(folders), run)
+        _unlink_own_commands(worktree, folders)
         return Kept([str(folder.relative_to(worktree)) for folder in folders], own_part)
 
     @abstractmethod
@@ -95,6 +96,15 @@ def _module_folders(worktree: Path) -> Iterator[Path]:
         if MODULES in folders:
             folders.remove(MODULES)
             yield Path(parent, MODULES)
+
+
+def _unlink_own_commands(worktree: Path, folders: list[Path]) -> None:
+    """A command of the project's is made executable only by the install that links it."""
+    top = worktree.resolve()
+    for command in (command for folder in folders for command in folder.glob(".bin/*")):
+        file = Path(os.path.realpath(command))
+        if file.is_relative_to(top) and MODULES not in file.relative_to(top).parts:
+            command.unlink()
 
 
 def _with_install_scripts(folders: list[Path]) -> dict[Path, str]:
