@@ -11,7 +11,7 @@ from gastown.api._records import SwarmInfo
 
 def outcome_counts(swarm: SwarmInfo) -> str:
     """Count a swarm's tasks by outcome, as in "2 merged, 1 open"."""
-    outcomes = ("merged", "answered", "held", "failed", "cancelled", "open")
+    outcomes = ("merged", "answered", "held", "failed", "cancelled", "reverted", "open")
     counts = Counter(task["outcome"] for task in swarm["tasks"])
     return ", ".join(f"{counts[outcome]} {outcome}" for outcome in outcomes if counts[outcome])
 

@@ -127,6 +127,7 @@ class SwarmInfo(TypedDict):
     held: int
     failed: int
     cancelled: int
+    reverted: int
     open: int
     created_at: str
     completed_at: str | None

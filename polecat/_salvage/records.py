@@ -16,7 +16,7 @@ from gastown._core.ledger.events import record
 from gastown._core.store.connection import DatabaseLost
 from gastown._core.store.prepared import Exists
 from gastown._core.store.session import Db, reading, writing
-from gastown._core.store.tables.polecats import Salvage, Task, TaskStatus
+from gastown._core.store.tables.polecats import FINAL, Salvage, Task, TaskStatus
 from gastown._core.town import Town
 from gastown.api._areas.salvage import SalvageInfo
 from polecat._salvage.store import Label, Owner, delete, read_label
@@ -107,7 +107,7 @@ def expire_salvage(town: Town, rig: str, retention: float, *, dry_run: bool = Fa
             task = db.need(Task, salvage.task_id)
             if task.status in _IN_HAND:
                 continue
-            if task.status == TaskStatus.MERGED or now - (salvage.warned_at or now) >= notice:
+            if task.status in FINAL or now - (salvage.warned_at or now) >= notice:
                 expired.append(salvage.id)
             elif not (salvage.warned_at or dry_run):
                 salvage.warned_at = now

@@ -27,6 +27,7 @@ class Outcome(StrEnum):
     """The task cannot go on until the person acts."""
     FAILED = "failed"
     CANCELLED = "cancelled"
+    REVERTED = "reverted"
     OPEN = "open"
 
 
@@ -36,6 +37,7 @@ _OUTCOMES: dict[str, Outcome] = {
     TaskStatus.BLOCKED: Outcome.HELD,
     TaskStatus.FAILED: Outcome.FAILED,
     TaskStatus.CANCELLED: Outcome.CANCELLED,
+    TaskStatus.REVERTED: Outcome.REVERTED,
 }
 
 
@@ -96,6 +98,7 @@ class Tally:
             "held": len(self.having(Outcome.HELD)),
             "failed": len(self.having(Outcome.FAILED)),
             "cancelled": len(self.having(Outcome.CANCELLED)),
+            "reverted": len(self.having(Outcome.REVERTED)),
             "open": len(self.having(Outcome.OPEN)),
             "created_at": rfc3339(self.swarm.created_at),
             "completed_at": rfc3339(self.swarm.completed_at),

@@ -49,7 +49,7 @@ def revert(
     tip = fetch_target(town, rig, task.target, town.caller.env)
     landed = [request for request in requests if request.status == RequestStatus.MERGED]
     before, after = _what_landed(repo, task, landed[-1] if landed else None)
-    tree = _tree_without(repo, task, tip, before, after)
+    tree = _tree_without(town, task, tip, before, after)
     title = title_of(task.text, 60)
     changes = f"the changes from {before[:12]} to {after[:12]}"
     undoing = Task(
@@ -149,8 +149,9 @@ def _what_landed(repo: Path, task: Task, request: MergeRequest | None) -> tuple[
     return before, after
 
 
-def _tree_without(repo: Path, task: Task, tip: str, before: str, after: str) -> str:
+def _tree_without(town: Town, task: Task, tip: str, before: str, after: str) -> str:
     """Return the target's files with the change taken out, as `git revert` would leave them."""
+    repo = town.repo(task.rig)
     # Two children of `after` make it the base of the merge. `--merge-base` needs git 2.40.
     child = (*_SCRATCH_IDENTITY, "commit-tree", "--no-gpg-sign", "-p", after, "-m", "side")
     sides = [git(repo, *child, f"{commit}^{{tree}}") for commit in (tip, before)]
@@ -159,7 +160,11 @@ def _tree_without(repo: Path, task: Task, tip: str, before: str, after: str) -> 
     )
     tree, *files = merged.text.rstrip("\0").split("\0")
     if files:
-        raise _conflict(repo, task, f"{after}..{tip}", files)
+        raise Conflict(
+            f"cannot revert {task.id}: {_conflict(town, task, f'{after}..{tip}', files)}",
+            "Revert the later work first, or have an agent do it:\n"
+            f'  gt sling "Undo {before[:9]}..{after[:9]}, keep later work" --follow {task.id}',
+        )
     if not merged.ok:
         raise GtError(f"cannot revert {task.id}: {error_summary(merged)}", "Try `gt doctor`.")
     if tree == git(repo, "rev-parse", f"{tip}^{{tree}}"):
@@ -170,16 +175,21 @@ def _tree_without(repo: Path, task: Task, tip: str, before: str, after: str) -> 
     return tree
 
 
-def _conflict(repo: Path, task: Task, since: str, files: list[str]) -> Conflict:
+def _conflict(town: Town, task: Task, since: str, files: list[str]) -> str:
+    """Name the files, and the latest tasks or other commits that have changed them."""
     named = files[:_MOST_NAMED]
     more = f" and {len(files) - len(named)} more" if files != named else ""
-    log = ("log", "--first-parent", "--no-show-signature", f"-{_MOST_NAMED}", "--format=%h %s")
-    later = try_git(repo, "--literal-pathspecs", *log, since, "--", *named).text.splitlines()
-    return Conflict(
-        f"cannot revert {task.id}: that conflicts with later changes to {', '.join(named)}{more}"
-        + "".join(f"\n  {one_line(line)}" for line in later),
-        "Revert the later work first, or have an agent do it:"
-        f' `gt sling "Undo this, and keep the later work" --follow {task.id}`.',
+    log = ("log", "--first-parent", "--no-show-signature", f"-{_MOST_NAMED}", "--format=%H %s")
+    listing = try_git(town.repo(task.rig), "--literal-pathspecs", *log, since, "--", *named).text
+    later = dict(line.split(" ", 1) for line in listing.split("\n") if line)
+    landings = select(MergeRequest.merge_commit, MergeRequest.task_id).where(
+        col(MergeRequest.merge_commit).in_(later), col(MergeRequest.parent).is_not(None)
+    )
+    with reading(town) as db:
+        tasks = dict(db.exec(landings).all())
+    return f"that conflicts with later changes to {', '.join(named)}{more}" + "".join(
+        f"\n  {tasks.get(commit) or commit[:10]}  {one_line(subject, 64)}"
+        for commit, subject in later.items()
     )
 
 

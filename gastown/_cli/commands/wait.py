@@ -22,8 +22,8 @@ from gastown.api._records import MemberInfo
 def wait(awaited: Sequence[str], timeout: str | None, as_json: bool) -> int:
     """Wait until tasks or swarms have ended, or can go no further without you.
 
-    It exits 0 if each task merged or was answered, and 1 if any failed, was cancelled, is held for
-    you or ran out of time. It prints each agent's summary or answer.
+    It exits 0 if each task merged or was answered, and 1 if any failed, was cancelled or reverted,
+    is held for you or ran out of time. It prints each agent's summary or answer.
 
     \b
       gt wait gt-k7m2xq4 && git log -1

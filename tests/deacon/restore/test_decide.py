@@ -32,6 +32,7 @@ def test_a_sandbox_and_a_task_belong_to_their_latest_polecat(polecats, running, 
     [
         (TaskFacts("queued"), None),
         (TaskFacts("running"), None),
+        (TaskFacts("reverted", has_landed=True), None),
         (TaskFacts("queued", is_worked_on=True, has_new_polecat=True), "running"),
         (TaskFacts("submitted", is_worked_on=True, has_open_request=True), "running"),
         (TaskFacts("cancelled", is_worked_on=True, has_new_polecat=True), "running"),

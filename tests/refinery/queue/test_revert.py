@@ -71,14 +71,31 @@ def test_it_is_undone_once_and_reverting_the_undoing_brings_it_back(line):
     assert (line.files, line.t.task(task).status) == (set(), "reverted")
 
 
-def test_a_conflict_names_the_file_and_the_later_commit_and_changes_nothing(line):
+def test_it_has_ended_for_wait_and_its_swarm_but_is_no_success(line):
+    task = landed(line, {"a": ""})
+    gt("swarm", "create", "all", task, "--agent", IDLE, "--no-boot")
+    revert(task)
+    line.advance()
+
+    waited = gt("wait", task, "--timeout", "0s", "--json", expect=1).json
+    swarm = gt("swarm", "status", "--json").json
+
+    assert not waited["timed_out"] and waited["tasks"][0]["outcome"] == "reverted"
+    assert (swarm["completed"], swarm["merged"], swarm["reverted"]) == (1, 0, 1)
+    assert [t["id"] for t in gt("task", "list", "--status", "reverted", "--json").json] == [task]
+
+
+def test_a_conflict_names_the_file_and_the_later_work_and_changes_nothing(line):
     task = landed(line, {"a": "1", "b": ""})
     later = line.push({"a": "2"})
+    git(line.repo, "fetch", "-q", "origin")
+    last = landed(line, {"a": "3"}, base=later)
     before = records(line)
 
     refused = revert(task, expect=1).err
 
     assert "conflicts with later changes to a\n" in refused and later[:7] in refused
+    assert f"\n  {last}  " in refused
     assert "gt sling" in refused and records(line) == before
 
 
