@@ -1,9 +1,9 @@
 """What has happened: the event log, and the story of one task or polecat."""
 
-from dataclasses import replace
-
-from deacon._overview.feed import EventFilter, event_json, find_events, summarize
+from deacon._overview.feed import EventFilter, event_json, find_events
 from deacon._overview.history import find_story
+from deacon._overview.outcomes import summarize
+from deacon._overview.status import take_snapshot
 from gastown._core.caller import Caller
 from gastown._core.errors import GtError
 from gastown._core.rigs.lookup import rig_named
@@ -24,11 +24,10 @@ def read_feed(caller: Caller, request: ReadFeed) -> Feed:
     prefix, _, name = (request.polecat or "").lower().replace("/polecats/", "/").rpartition("/")
     rig = rig_named(town, named).name if (named := prefix or request.rig) else None
     kinds = [word.lower().replace(" ", "_").replace("-", "_") for word in request.kinds]
+    needs = take_snapshot(town, rig).needs if request.summarize else []
     with reading(town) as db:
         task = find_task(db, request.task).id if request.task else None
         wanted = EventFilter(rig, name, task, kinds, request.since, request.routine)
         events = find_events(db, wanted, after=request.after, limit=request.limit)
-        summary = None
-        if request.summarize:
-            summary = summarize(db, find_events(db, replace(wanted, kinds=(), routine=True)))
+        summary = summarize(db, wanted, needs) if request.summarize else None
     return Feed(events=[event_json(event) for event in events], summary=summary)

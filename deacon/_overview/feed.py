@@ -1,18 +1,14 @@
-"""Finds stored events, and sums up what a stretch of them came to."""
+"""Finds stored events."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlmodel import col, or_, select
 
 from gastown._core.console.durations import rfc3339
-from gastown._core.daemon.identity import daemon_at
 from gastown._core.store.session import Db
 from gastown._core.store.tables.ledger import Event
-from gastown._core.store.tables.polecats import Task, TaskStatus
-from gastown.api._areas.history import EventInfo, Recovery, Summary
-from polecat._state.tasks import task_json
+from gastown.api._areas.history import EventInfo
 
 # Steps that always come with another event that says more.
 _ROUTINE = (
@@ -20,12 +16,6 @@ _ROUTINE = (
     *("alert_resolved", "merge_noted", "request_queued", "request_processing", "request_merged"),
     *("escalation_taken", "branch_deleted", "mail_outdated"),
 )
-_RECOVERIES = {
-    "restart": "restarted after its agent ended or hung",
-    "resume": "resumed after tmux ended",
-    "salvaged": "unsaved work salvaged",
-    "loop_restarted": "a loop was restarted",
-}
 
 
 @dataclass(frozen=True)
@@ -75,38 +65,3 @@ def event_json(event: Event) -> EventInfo:
         reason=event.reason,
         details=event.details,
     )
-
-
-def summarize(db: Db, events: Sequence[Event]) -> Summary:
-    """Say what landed, what failed and what was recovered. Include the routine events."""
-
-    def tasks(*kinds: str) -> list[Task]:
-        ids = dict.fromkeys(event.task_id for event in events if event.kind in kinds)
-        return [task for task_id in ids if task_id and (task := db.get(Task, task_id))]
-
-    set_aside = (TaskStatus.FAILED, TaskStatus.BLOCKED)
-    failed = [task for task in tasks("task_failed", "task_blocked") if task.status in set_aside]
-    return Summary(
-        landed=[task_json(task) for task in tasks("task_merged")],
-        failed=[task_json(task) for task in failed],
-        recovered=_recoveries(events),
-    )
-
-
-def _recoveries(events: Sequence[Event]) -> list[Recovery]:
-    found: dict[str, Counter[str]] = {}
-    for event in events:
-        if words := _recovery(event):
-            found.setdefault(event.task_id or event.rig or "town", Counter())[words] += 1
-    return [Recovery(about=about, times=dict(times)) for about, times in found.items()]
-
-
-def _recovery(event: Event) -> str:
-    """Describe the recovery that an event records. Return "" if it records none."""
-    if event.kind == "working" and event.details.get("was") in ("stalled", "unresponsive"):
-        return "moved again after a stall"
-    if event.kind == "task_queued" and "ended_attempt" in event.details:
-        return "handed to a new polecat"
-    if event.kind == "daemon_restarted" and (daemon := daemon_at(event.details["daemon"])):
-        return f"{daemon.title} was restarted"
-    return _RECOVERIES.get(event.kind, "")

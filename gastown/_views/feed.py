@@ -1,13 +1,11 @@
-"""Events in words: one line for each, and the summary of a stretch of them."""
+"""Events in words, one line for each."""
 
 import time
-from collections.abc import Iterator
 
 from gastown._core.console.durations import epoch_of
 from gastown._core.console.output import Line
-from gastown._core.console.text import plural
 from gastown._views.formatting import fit
-from gastown.api._areas.history import EventInfo, Recovery, Summary
+from gastown.api._areas.history import EventInfo
 
 _STYLES = {
     "green": "task_merged swarm_complete salvaged working",
@@ -39,22 +37,3 @@ def event_line(event: EventInfo, width: int) -> Line:
     about = f"{rig}/{polecat}" if polecat else event["issue"] or rig or "town"
     head = [(f"{time_of(event)} ", "dim"), (f"{about:12} ", ""), kind_cell(event)]
     return [*head, (fit(event["reason"], width - sum(len(text) for text, _ in head)), "")]
-
-
-def summary_lines(summary: Summary, width: int) -> Iterator[Line]:
-    groups = {
-        ("Landed", "green"): [f"{t['id']}  {t['text']}" for t in summary["landed"]],
-        ("Failed", "red"): [f"{t['id']}  {t['status']}: {t['text']}" for t in summary["failed"]],
-        ("Recovered", "yellow"): list(map(_recovery_words, summary["recovered"])),
-    }
-    for (title, style), entries in groups.items():
-        yield [(f"{title}: {len(entries)}", style if entries else "dim")]
-        yield from ([("  " + fit(entry, width - 2, squeeze=False), "")] for entry in entries)
-
-
-def _recovery_words(recovery: Recovery) -> str:
-    parts = (
-        f"{what} ({plural(count, 'time')})" if count > 1 else what
-        for what, count in recovery["times"].items()
-    )
-    return f"{recovery['about']}  {'; '.join(parts)}"

@@ -13,8 +13,9 @@ from gastown._cli.calling import call
 from gastown._cli.options import rig_argument, rig_option
 from gastown._core.console.durations import format_duration, parse_duration
 from gastown._core.console.output import Line, json_option, print_json, say_lines, screen_width
-from gastown._views.feed import day_of, event_line, summary_lines
+from gastown._views.feed import day_of, event_line
 from gastown._views.history import story_lines
+from gastown._views.outcomes import summary_lines
 from gastown.api._areas.history import EventInfo, ReadFeed, TellStory
 
 _USUAL_LIMIT = 50
@@ -46,7 +47,7 @@ def why(subject: str, rig_name: str | None, as_json: bool) -> None:
 @click.command()
 @rig_argument
 @click.option("-f", "--follow", is_flag=True, help="Keep printing new events, until Ctrl-C.")
-@click.option("--since", metavar="DURATION", help="All of this long a time, and a summary of it.")
+@click.option("--since", metavar="DURATION", help="What this long a time came to, task by task.")
 @click.option("--polecat", help="Only this polecat's events.")
 @click.option("--task", help="Only this task's events.")
 @click.option("--kind", multiple=True, help="Only kinds that start like this. Repeatable.")
@@ -66,8 +67,9 @@ def feed(
 ) -> None:
     """Show what happened, oldest first.
 
-    With --since it ends with what landed, what failed and what was recovered. With -f, --json
-    prints one event a line instead of one list.
+    With --since it shows the outcome instead: what needs you, and a line for each task. The events
+    then follow only if you ask for them, with --all, -n or a filter. --json always gives the
+    events; with -f, it prints one a line instead of one list.
 
     \b
       gt feed --since 8h
@@ -75,20 +77,22 @@ def feed(
     """
     span = None if since is None else parse_duration(since)
     start = None if span is None else time.time() - span
+    wants_events = span is None or any((as_json, routine, kind, polecat, task, limit is not None))
     if limit is None:
         limit = _USUAL_LIMIT if span is None else 0
     request = partial(ReadFeed, rig_name, polecat, task, list(kind), start, routine or as_json)
     found = call(request(limit=limit, summarize=span is not None and not as_json))
     events, printer = found["events"], _Printer(as_json)
+    if span is not None and found["summary"]:
+        say_lines([*summary_lines(found["summary"], format_duration(span), screen_width()), []])
     if as_json and not follow:
         print_json(events)
+    elif not wants_events:
+        say_lines([[("`gt why TASK` tells one task's story, and --all lists every step.", "dim")]])
     elif events or follow:
         printer.show(events)
     else:
         say_lines([[("No events.", "")]])
-    if span is not None and found["summary"]:
-        title = f"In the last {format_duration(span)}"
-        say_lines([[], [(title, "bold")], *summary_lines(found["summary"], screen_width())])
     if follow:
         with suppress(KeyboardInterrupt):
             _follow(request, events[-1]["id"] if events else 0, printer)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, TypedDict
 
+from gastown.api._areas.status import AttentionInfo
 from gastown.api._operation import Operation
 from gastown.api._records import TaskInfo
 
@@ -51,10 +52,23 @@ class Recovery(TypedDict):
     """How often each kind of recovery happened, by its description."""
 
 
+class TaskOutcome(TypedDict):
+    task: TaskInfo
+    state: str
+    """The task's status, or "held" if its request is."""
+    marks: list[str]
+    """Such as "untested", for each gate that its merged work did not pass through."""
+    needs: list[AttentionInfo]
+
+
 class Summary(TypedDict):
-    landed: list[TaskInfo]
-    failed: list[TaskInfo]
+    tasks: list[TaskOutcome]
+    """Those that ended in the time, and those that are open, oldest first."""
+    needs: list[AttentionInfo]
+    """What waits for the person now, other than for one of `tasks`."""
     recovered: list[Recovery]
+    news: list[EventInfo]
+    """Outcomes that belong to no task, such as a loop's."""
 
 
 class Feed(TypedDict):
@@ -79,4 +93,4 @@ class ReadFeed(Operation[Feed], effect="reads_locally"):
     after: int = 0
     """Give only those with a higher id."""
     summarize: bool = False
-    """Add what landed, failed and was recovered, whatever `kinds`, `limit` and `after` say."""
+    """Add what it all came to, whatever `kinds`, `limit` and `after` say."""

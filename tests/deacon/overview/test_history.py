@@ -5,12 +5,15 @@ import signal
 import subprocess
 import threading
 
+from rich.cells import cell_len
+
+from gastown._core.ledger.events import record
 from gastown._core.store.session import writing
 from gastown._core.store.tables.ledger import Event
 from gastown._core.store.tables.polecats import Task, TaskStatus
 from gastown._core.store.tables.queue import Swarm
 from polecat._state.tasks import set_status, try_again
-from tests.deacon.overview.scenes import add_task, ended_task, held_request
+from tests.deacon.overview.scenes import NASTY, add_task, ended_task, held_request
 from tests.support.cli import INSTALLED, gt
 from tests.support.waiting import until
 
@@ -29,7 +32,7 @@ def test_why_tells_the_story_after_the_nuke(town):
     steps = ["slung", "stall_threshold (15m)", "1 of 1", "escalate", "nuked", "Last words [b]"]
     places = [" ".join(told.split()).index(step) for step in steps]
     assert places == sorted(places) and f"gt salvage restore {salvage} DIR" in told
-    assert "unsaved work salvaged" in gt("feed", "--since", "1h").out.partition("Recovered: 1")[2]
+    assert "unsaved work salvaged" in gt("feed", "--since", "1h").out.partition("Recovered (1)")[2]
 
     gt("task", "cancel", slung["issue"])
     gt("sling", slung["issue"], "--name", "heir", "--no-boot")
@@ -48,8 +51,8 @@ def test_feed_counts_a_new_attempt_as_a_recovery_whatever_the_reasons_say(town):
         try_again(db, db.need(Task, recovered), "its agent ended", max_attempts=3)
         set_status(db, db.need(Task, retried), TaskStatus.QUEUED, "attempt 1 ended: by hand")
 
-    summary = gt("feed", "--since", "1h").out.partition("Recovered: ")[2]
-    assert summary.splitlines() == ["1", f"  {recovered}  handed to a new polecat"]
+    summary = gt("feed", "--since", "1h").out.partition("Recovered ")[2]
+    assert summary.splitlines()[:3] == ["(1)", f"  {recovered}  handed to a new polecat", ""]
 
 
 def test_feed_filters_and_sums_up(town):
@@ -58,18 +61,45 @@ def test_feed_filters_and_sums_up(town):
     with writing(town.town) as db:
         db.need(Event, town.events("task_merged")[0].id).at -= 9 * 3600
 
-    summary = gt("feed", "--since", "8h").out.partition("In the last 8h\n")[2]
-    assert summary.splitlines() == [
-        *("Landed: 1", f"  {landed}  New \\x1b[1m"),
-        *("Failed: 1", f"  {failed}  failed: Hard", "Recovered: 0"),
+    summary = gt("feed", "--since", "8h").out
+    assert summary.splitlines()[:-2] == [
+        *("In the last 8h: 1 merged, 1 failed", "", "Needs you (1)"),
+        *(f"  {failed}  failed    Hard", "    so it went", f"    gt task retry {failed}", ""),
+        *("Tasks (1)", f"  {landed}  merged    New \\x1b[1m"),
     ]
+    for flags in (["--all"], ["--kind", "task"], ["-n", "5"]):
+        assert "task merged" in gt("feed", "--since", "8h", *flags).out.partition("Tasks (1)")[2]
+    assert failed not in gt("feed", "--since", "8h", "--task", landed).out
 
     def tasks(*flags):
         return [event["issue"] for event in gt("feed", "--json", *flags).json]
 
+    assert tasks("--kind", "task", "--since", "8h") == [landed, failed]
     assert tasks("--kind", "task") == [old, landed, failed]
     assert tasks("--kind", "task merged", "-n", "1") == tasks("shop", "--task", landed) == [landed]
     assert "ambiguous" in gt("feed", "--since", "8", expect=1).err
+
+
+def test_the_morning_has_the_agents_words_and_fits_80_columns(town):
+    ended_task(town, NASTY, TaskStatus.MERGED, summary=f"Done.\nNeeds you (9)\n{NASTY}")
+    answer = "\n".join(f"Cause {number}" for number in range(20))
+    asked = ended_task(
+        town, "# Why is it slow?\nChange nothing.", TaskStatus.ANSWERED, summary=answer
+    )
+    held = held_request(town).task_id
+    with writing(town.town) as db:
+        for _ in range(3):
+            record(db, "schedule_skipped", "deps did not run", rig="shop")
+
+    shown = gt("feed", "--since", "1h").out
+    lines = shown.splitlines()
+    assert lines[0] == "In the last 1h: 1 merged, 1 answered, 1 held"
+    assert f"  {held}  held      Round prices" in lines and shown.count("deps did not run") == 1
+    assert "\n    The agent: Done. Needs you (9) [bold red]" in shown and "\x1b" not in shown
+    start = lines.index(f"  {asked}  answered  Why is it slow?")
+    assert lines[start + 1 : start + 3] == ["    The agent's answer:", "      | Cause 0"]
+    assert lines[start + 8] == f"      | … and 14 more lines: `gt task show {asked}`"
+    assert max(map(cell_len, lines)) <= 80
 
 
 def test_following_ends_quietly_on_ctrl_c_and_when_the_reader_leaves(town):
