@@ -29,6 +29,7 @@ from polecat._lifecycle.detached import runs_inside
 from polecat._lifecycle.nuke import nuke
 from polecat._salvage.records import salvage_store, salvages_of, stored_salvages
 from polecat._salvage.restore import restore
+from polecat._sandbox.spent_branches import KEPT
 from polecat._sandbox.task_files import clear_ended_tasks
 from polecat._state.polecats import live_polecats, sandbox_of
 from polecat._state.removal_outcome import RemovalOutcome
@@ -117,7 +118,7 @@ def _export(town: Town, rig: str) -> Path | None:
         requests = db.exec(select(MergeRequest).where(MergeRequest.rig == rig)).all()
     unlanded = [request for request in requests if request.status != RequestStatus.MERGED]
     # Agents that version 0.1 started made their branches and stashes in the rig's repository.
-    stray = repo.exists() and git(repo, "for-each-ref", "refs/heads", "refs/stash")
+    stray = repo.exists() and git(repo, "for-each-ref", "refs/heads", "refs/stash", KEPT)
     beside = sorted((town.rig_dir(rig) / "polecats").glob("[!.]*"))
     beside = [path for path in beside if not path.is_dir() or any(path.glob("*"))]
     if not (salvages or unlanded or stray or beside):

@@ -13,10 +13,12 @@ from gastown._core.store.session import Db, reading
 from gastown._core.store.tables.ledger import Event
 from gastown._core.store.tables.polecats import Phase, Polecat, Salvage, Task
 from gastown._core.store.tables.queue import OPEN, MergeRequest, RequestStatus
+from gastown._core.system.git import read_ref
 from gastown._core.tmux.client import capture_history
 from gastown._core.town import Town
 from gastown.api._areas.history import Story, WorkPlace
 from gastown.api._records import what_is_next
+from polecat._sandbox.spent_branches import KEPT, command_to_restore
 from polecat._state.polecats import pane_of, polecat_on, sandbox_of
 from polecat._state.requests import requests_of
 from polecat._state.tasks import task_json
@@ -121,6 +123,12 @@ def _work_places(db: Db, task: Task, live: Polecat | None) -> list[tuple[str, st
     ]
     if task.status == "answered":
         places.append(("It ended in an answer, and nothing was merged.", f"gt task show {task.id}"))
+    repo = db.town.repo(task.rig)
+    places += [
+        (f"Kept from the deleted branch {branch}", command_to_restore(db.town, task.rig, branch))
+        for branch in db.exec(select(Polecat.branch).where(Polecat.task_id == task.id))
+        if read_ref(repo, f"{KEPT}/{branch}")
+    ]
     if task.start_commit and not places:
         places.append(
             (f"Pushed, as the commit {task.start_commit[:9]}", f"gt task retry {task.id}")
@@ -134,5 +142,6 @@ def _request_place(request: MergeRequest) -> tuple[str, str]:
     command = f"gt mq status {request.id}"
     if request.status == RequestStatus.MERGED:
         return f"Merged, as the commit {(request.merge_commit or request.commit)[:9]}", command
-    state = "which is" if request.status in OPEN else "which ended as"
-    return f"On {request.branch}, in {request.id}, {state} {request.status}", command
+    if request.status in OPEN:
+        return f"On {request.branch}, in {request.id}, which is {request.status}", command
+    return f"In {request.id}, as {request.commit[:9]}, which ended as {request.status}", command

@@ -30,14 +30,18 @@ def source_of(town: Town, polecat: Polecat) -> Source:
     return find_source(town.repo(polecat.rig), private, sandbox, polecat.branch, polecat.base)
 
 
-def confirm_push(town: Town, polecat: Polecat) -> None:
-    """If the agent seems to have pushed its branch itself, have the rig ask the real origin."""
+def confirm_push(town: Town, polecat: Polecat) -> str | None:
+    """If the agent seems to have pushed its branch itself, have the rig ask the real origin.
+
+    Return the commit that it pushed, if the branch is there.
+    """
     rig_repo, ref = town.repo(polecat.rig), f"refs/remotes/origin/{polecat.branch}"
     claimed = read_ref(town.polecat_repo(polecat.rig, polecat.name), ref)
     if claimed and claimed != read_ref(rig_repo, ref):
         with suppress(GtError):  # The commits then count as unpushed, and are salvaged.
             env = polecat_environment(town, polecat)
             fetch(rig_repo, "origin", f"+refs/heads/{polecat.branch}:{ref}", env=env)
+    return claimed if claimed and claimed == read_ref(rig_repo, ref) else None
 
 
 def delete_belongings(town: Town, polecat: Polecat, settings: SalvageSettings) -> dict[Path, str]:

@@ -6,7 +6,6 @@ from sqlmodel import select
 
 from gastown._core.ledger.events import record
 from gastown._core.rigs.packing import prune_or_pack
-from gastown._core.rigs.pushing import push_options
 from gastown._core.rigs.repo import fetch, follow_source, repo_lock, target_ref
 from gastown._core.rigs.targets.lost import open_targets
 from gastown._core.settings.schema import Settings
@@ -14,10 +13,11 @@ from gastown._core.store.session import reading, writing
 from gastown._core.store.tables.polecats import FINAL, Phase, Polecat, Task
 from gastown._core.store.tables.queue import MergeRequest, RequestStatus
 from gastown._core.store.tables.rigs import Rig
-from gastown._core.system.git import NETWORK_TIMEOUT, contains_change, git, try_git
+from gastown._core.system.git import NETWORK_TIMEOUT, contains_change, git
 from gastown._core.town import Town
 from polecat._lifecycle.nuke import nuke
 from polecat._salvage.records import expire_salvage
+from polecat._sandbox.spent_branches import KEPT, delete_branch, delete_spent, spent_branches
 from polecat._state.polecats import live_polecats
 from polecat._state.removal_outcome import RemovalOutcome
 from polecat._state.requests import open_requests
@@ -33,7 +33,7 @@ class Collected:
 
 
 def collect(town: Town, rig: Rig, settings: Settings, *, dry_run: bool) -> Collected:
-    """Remove the rig's finished polecats, old salvage, merged branches and cache, and pack it."""
+    """Remove the rig's finished polecats, old salvage, spent branches and cache, and pack it."""
     with reading(town) as db:
         finished = [
             polecat
@@ -47,18 +47,18 @@ def collect(town: Town, rig: Rig, settings: Settings, *, dry_run: bool) -> Colle
     set_ups = [f"{rig.name}/{each.manifest.kind}" for each in entries_in(cache)]
     if not dry_run:
         trim(cache, keep=0)
-    branches = _merged_branches(town, rig)
+    branches = _collect_branches(town, rig, dry_run=dry_run)
     if not dry_run:
-        branches = {name: tip for name, tip in branches.items() if _delete(town, rig, name, tip)}
         drop_spent_pins(town, rig.name)
         prune_or_pack(town, rig.name)
-    return Collected([polecat.address for polecat in finished], list(branches), expired, set_ups)
+    return Collected([polecat.address for polecat in finished], branches, expired, set_ups)
 
 
 def drop_spent_pins(town: Town, rig: str) -> None:
     """Delete the refs that keep the commits of merged tasks and requests. Others may be retried."""
     repo = town.repo(rig)
     refs = git(repo, "for-each-ref", "--format=%(refname)", "refs/gt/").split()
+    refs = [ref for ref in refs if not ref.startswith(f"{KEPT}/")]
     with reading(town) as db:
 
         def is_spent(owner: str) -> bool:
@@ -71,6 +71,14 @@ def drop_spent_pins(town: Town, rig: str) -> None:
     if spent:
         with repo_lock(repo):
             git(repo, "update-ref", "--stdin", stdin="".join(f"delete {ref}\n" for ref in spent))
+
+
+def _collect_branches(town: Town, rig: Rig, *, dry_run: bool) -> list[str]:
+    if rig.local:
+        spent = (branch for branch in spent_branches(town, rig) if not branch.is_checked_out)
+        return [branch.name for branch in spent if dry_run or delete_spent(town, rig, branch)]
+    merged = _merged_branches(town, rig)
+    return [name for name, tip in merged.items() if dry_run or _delete(town, rig, name, tip)]
 
 
 def _merged_branches(town: Town, rig: Rig) -> dict[str, str]:
@@ -95,10 +103,7 @@ def _merged_branches(town: Town, rig: Rig) -> dict[str, str]:
 
 
 def _delete(town: Town, rig: Rig, branch: str, tip: str) -> bool:
-    """Delete a branch at the origin unless it has moved from `tip`. Return True if deleted."""
-    ref = f"refs/heads/{branch}"
-    args = ("push", *push_options(rig), f"--force-with-lease={ref}:{tip}", "origin", f":{ref}")
-    deleted = try_git(town.repo(rig.name), *args, timeout=NETWORK_TIMEOUT).ok
+    deleted = delete_branch(town, rig, branch, tip)
     if deleted:
         with writing(town) as db:
             record(db, "branch_deleted", f"{branch} is on its target already", rig=rig.name)

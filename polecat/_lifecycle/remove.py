@@ -134,7 +134,7 @@ def _salvage(
         after_teardown=has_teardown and polecat.salvaged,
         may_change=has_teardown and not is_last,
     )
-    confirm_push(town, polecat)
+    pushed_tip = confirm_push(town, polecat)
     saved = save_sandbox(source, order, settings.salvage)
     # Commits that the agent pushed need no salvage, but the next attempt must start from them.
     head = saved.state.head if saved.state.clean and polecat.exit not in _SUCCESSES else None
@@ -148,7 +148,7 @@ def _salvage(
             record(db, "stopped", "its processes and session were ended", polecat, screen=screen)
             if saved.dropped:
                 record(db, "left_out", f"not salvaged: {', '.join(saved.dropped[:50])}", polecat)
-        polecat.salvaged = True
+        polecat.salvaged, polecat.pushed_tip = True, pushed_tip or polecat.pushed_tip
         task.start_commit = pushed or task.start_commit
         if saved.kept:
             _record_salvage(db, polecat, saved)

@@ -32,7 +32,7 @@ from refinery._queue.batch.selection import wait_for_company
 from refinery._queue.batch.worktree import discard_worktree
 from refinery._queue.context import Interrupted, RoundContext, RunCanceller
 from refinery._queue.environments import clear_environments
-from refinery._queue.landing.cleanup import tidy
+from refinery._queue.landing.cleanup import BranchSweeper, tidy
 from refinery._queue.lane import Lane, mark_processing
 from refinery._queue.outages import seconds_to_wait
 from refinery._queue.outcomes import WORKABLE, held_back
@@ -47,6 +47,7 @@ class Queue:
         self._town, self._rig = town, rig
         self.canceller = RunCanceller(town, rig)
         self._notices = Notices(town, rig)
+        self._sweeper = BranchSweeper()
         self._is_new = True
         self._failed_passes = 0
         self._read_at = 0.0
@@ -98,6 +99,7 @@ class Queue:
         )
         if worked or not self._paused:
             tidy(context)
+            self._sweeper.sweep(context)
         if worked:
             self._notices.clear("paused")
         elif not targets and packages_in(context.worktree):

@@ -49,7 +49,7 @@ def polecat_nuke(
 @dry_run_option
 @json_option
 def polecat_gc(rig_name: str | None, dry_run: bool, as_json: bool) -> None:
-    """Remove completed sandboxes, merged branches, expired salvage and cached set-ups.
+    """Remove completed sandboxes, spent branches, expired salvage and cached set-ups.
 
     \b
       gt polecat gc --dry-run

@@ -7,7 +7,11 @@ from gastown._core.store.tables.rigs import Rig
 from gastown._core.system.files import write_atomically
 from gastown._core.system.git import NO_HOOKS, git, try_git
 
-_LEAVE_ALONE = ("receive.denyCurrentBranch=refuse", "receive.autoGc=false")
+_LEAVE_ALONE = (
+    "receive.denyCurrentBranch=refuse",
+    "receive.denyDeleteCurrent=refuse",
+    "receive.autoGc=false",
+)
 # Git's own settings for this would cover only branches, and the polecat's own among them.
 _UPDATE_HOOK = """\
 #!/bin/sh

@@ -50,6 +50,7 @@ def _to_format_2(db: sqlite3.Connection) -> None:
     _add_spending(db)
     _add_collisions(db)
     _add_schedules(db)
+    db.execute("ALTER TABLE polecat ADD COLUMN pushed_tip VARCHAR")
     for column in ("outage_since", "retry_at"):
         db.execute(f"ALTER TABLE merge_request ADD COLUMN {column} FLOAT")
     db.execute("ALTER TABLE merge_request ADD COLUMN goal JSON")

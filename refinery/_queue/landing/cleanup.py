@@ -1,4 +1,4 @@
-"""Deletes the branches, pins and task files that merged requests leave behind."""
+"""Deletes the branches, pins and task files that merged requests and ended tasks leave behind."""
 
 from contextlib import suppress
 
@@ -7,15 +7,42 @@ from sqlmodel import col, select
 from gastown._core.errors import GtError
 from gastown._core.ledger.events import record
 from gastown._core.rigs.pushing import push_options
+from gastown._core.rigs.repo import target_ref
 from gastown._core.rigs.targets.lost import open_targets
 from gastown._core.store.session import Db, reading, writing
 from gastown._core.store.tables.polecats import FINAL, LIVE, Polecat, Task
 from gastown._core.store.tables.queue import MergeRequest, RequestStatus
-from gastown._core.system.git import NETWORK_TIMEOUT, error_summary, git, is_ancestor, try_git
+from gastown._core.system.git import (
+    NETWORK_TIMEOUT,
+    error_summary,
+    git,
+    is_ancestor,
+    read_ref,
+    try_git,
+)
 from polecat._lifecycle.gc import drop_spent_pins
+from polecat._sandbox.spent_branches import delete_spent, endings, keep_commit, spent_branches
 from polecat._sandbox.task_files import clear_ended_tasks
 from polecat._state.requests import requests_of
 from refinery._queue.context import RoundContext
+
+
+class BranchSweeper:
+    """Clears the person's checkout of spent branches. It runs git only if there may be some."""
+
+    def __init__(self) -> None:
+        self._swept: object = None
+
+    def sweep(self, context: RoundContext) -> None:
+        town, rig = context.town, context.rig
+        if not rig.local:  # On a server, others may be reading a branch, or its pull request.
+            return
+        with reading(town) as db:
+            state = rig.url, endings(db, rig.name)
+        if state != self._swept:
+            with suppress(GtError, OSError):  # A checkout that is gone has an alert of its own.
+                went = [delete_spent(town, rig, branch) for branch in spent_branches(town, rig)]
+                self._swept = state if all(went) else None
 
 
 def tidy(context: RoundContext) -> None:
@@ -32,11 +59,7 @@ def tidy(context: RoundContext) -> None:
     if not merged:
         return
     context.step("deleting merged branches")
-    spent = {
-        one.branch: one.submitted_commit or one.commit
-        for last, one in attempts
-        if one.id == last.id or one.failure or is_ancestor(context.repo, one.commit, last.commit)
-    }
+    spent = _spent_tips(context, attempts)
     problem = _delete_branches(context, spent, context.env(merged[0])) if spent else ""
     clear_ended_tasks(town)
     with reading(town) as db:
@@ -50,6 +73,25 @@ def tidy(context: RoundContext) -> None:
         if spent:
             kind = "branch_kept" if problem else "branch_deleted"
             record(db, kind, problem or f"{', '.join(spent)} merged", rig=rig)
+
+
+def _spent_tips(
+    context: RoundContext, attempts: list[tuple[MergeRequest, MergeRequest]]
+) -> dict[str, str]:
+    """Return the tips of the branches that can go, having pinned each that did not merge.
+
+    Each pair is a merged request and one of its task's requests.
+    """
+    repo, tips = context.repo, {}
+    for last, one in attempts:
+        tip = one.submitted_commit or one.commit
+        if tip == last.commit or is_ancestor(repo, tip, last.commit):
+            tips[one.branch] = tip
+        elif one.id == last.id or one.failure:
+            tips[one.branch] = tip
+            if read_ref(repo, target_ref(one.branch)):  # The guard keeps some from being pushed.
+                keep_commit(repo, one.branch, tip)
+    return tips
 
 
 def _polecats_requests(db: Db, merged: MergeRequest) -> list[MergeRequest]:

@@ -190,6 +190,8 @@ class Polecat(SQLModel, table=True):
 
     help_mail_id: int | None = None
     """The mail in which the Witness passed the question in `waiting_for` on to the Mayor."""
+    pushed_tip: str | None = None
+    """Where its branch was at the origin when it was removed, if the agent itself pushed it."""
 
     @property
     def launch_tag(self) -> str:
