@@ -14,11 +14,10 @@ from gastown.api._areas.costs import ShowCosts
 @click.option(
     "--by",
     type=click.Choice(["polecat", "verifier", "task", "loop", "rig"]),
-    default="task",
     help="What each row is; by default a task. A rig's row has each kind of token.",
 )
 @json_option
-def costs(rig_name: str | None, by: str, as_json: bool) -> None:
+def costs(rig_name: str | None, by: str | None, as_json: bool) -> None:
     """Show the tokens that each task has used, and an estimate of their price.
 
     The estimate is in US dollars at list prices. A task's figure includes all its polecats and its
@@ -29,4 +28,4 @@ def costs(rig_name: str | None, by: str, as_json: bool) -> None:
       gt costs shop --by polecat
     """
     found = call(ShowCosts(rig_name))
-    report(as_json, found, costs_page(found, by, screen_width()))
+    report(as_json, found, costs_page(found, by or "task", screen_width()))
