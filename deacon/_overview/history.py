@@ -110,6 +110,8 @@ def _state_and_screen(town: Town, polecat: Polecat) -> tuple[str | None, str]:
 def _work_places(db: Db, task: Task, live: Polecat | None) -> list[tuple[str, str]]:
     """List each place that has some of the task's work, with a command to get at it."""
     places = [_request_place(request) for request in requests_of(db, task.id)[-1:]]
+    if task.status == "reverted":
+        places.append((f"Off {task.target} again, since {task.reason}", ""))
     if live:
         where = f"In the sandbox {sandbox_of(db.town, live)}"
         places.append((where, f"gt polecat git-state {live.address}"))

@@ -1,5 +1,6 @@
 """`gt task revert` undoes one task, through the queue and with no agent."""
 
+import re
 import subprocess
 
 import pytest
@@ -83,6 +84,8 @@ def test_it_has_ended_for_wait_and_its_swarm_but_is_no_success(line):
     assert not waited["timed_out"] and waited["tasks"][0]["outcome"] == "reverted"
     assert (swarm["completed"], swarm["merged"], swarm["reverted"]) == (1, 0, 1)
     assert [t["id"] for t in gt("task", "list", "--status", "reverted", "--json").json] == [task]
+    assert "Off main again" in gt("why", task).out
+    assert re.search(rf"reverted +{task}|{task} +reverted", gt("feed", "--since", "1h").out)
 
 
 def test_a_conflict_names_the_file_and_the_later_work_and_changes_nothing(line):
