@@ -52,7 +52,7 @@ def notes_for(town: Town, polecat: Polecat, task: Task, *, short: bool = False) 
         _section("What is wrong" if is_rework else "Where it stands", in_words(to_act_on)),
         _section("Earlier on this task, oldest first", in_words(earlier)),
         *before,
-        _what_to_do(task, is_rework) if to_act_on else "",
+        _what_to_do(task, is_rework),
         polecat.launch_note,
     ]
     for index in sorted(range(len(parts)), key=lambda index: -len(parts[index])):

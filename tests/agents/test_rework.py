@@ -1,8 +1,11 @@
 """Work that is sent back, or that the target moves into conflict with, on each real CLI."""
 
+import pytest
+
 from gastown._core.town import find_town
 from gastown.api._client import current_caller
 from tests.agents.steps import Fail, Hang, Run, Say
+from tests.agents.town import NAME
 from tests.support.cli import gt
 from tests.support.repos import commit, git
 from witness._verify.intent.task import turns_for_task
@@ -73,6 +76,22 @@ def test_what_the_person_typed_counts_once(crew, model):
     assert model.heard("Say it in French.") == 2  # As it was typed, and in that brief.
     said = turns_for_task(find_town(current_caller()), crew.task)
     assert said == ["Add a greeting.", "Say it in French.", "Make it shorter."]
+
+
+@pytest.mark.parametrize("cli", ["claude"], indirect=True)
+def test_a_cleared_conversation_is_given_the_brief_with_what_the_person_said(crew, model):
+    crew.set("witness.max_reminders", "0")
+    crew.sling("Add a greeting.")
+    crew.until(lambda: model.heard("Add a greeting."))
+    gt("nudge", NAME, "Keep it short.")
+    crew.until(lambda: model.heard("Keep it short."))
+    crew.let_patrols_pass(2)
+    crew.type("-l", "/clear")
+    crew.let_patrols_pass(1)
+    crew.type("Enter")
+
+    crew.until(lambda: model.heard("The person said: Keep it short."))
+    assert model.heard("Your conversation was cleared") == 1
 
 
 def test_a_conversation_that_the_provider_refuses_is_replaced_at_no_cost(crew, model):

@@ -47,6 +47,7 @@ def test_a_sandbox_and_a_task_belong_to_their_latest_polecat(polecats, running, 
         (TaskFacts("failed", has_files=False), None),
         (TaskFacts("queued", has_new_polecat=True), "blocked"),
         (TaskFacts("merged", is_worked_on=True), None),
+        (TaskFacts("answered", has_new_polecat=True), None),
     ],
 )
 def test_what_has_become_of_a_task(facts, status):

@@ -87,6 +87,17 @@ def test_rework_says_what_is_wrong_and_then_all_that_was_said(town):
     assert "The staging one." in fresh and "First go." not in fresh and "is wrong" not in fresh
 
 
+def test_an_agent_whose_set_up_failed_is_told_that_and_not_that_it_has_run(town):
+    town.set(polecat__setup_command="test ! -e broken")
+    first = town.sling()
+    gt("mq", "reject", hand_in(town, first, "Done.", {"broken": ""}), "--rework", "-m", "Again.")
+
+    told = brief(start_again(first))
+
+    assert in_order(told, "set-up failed here", "Again.", "set-up failed in the sandbox")
+    assert "has run" not in told
+
+
 def test_a_retry_after_a_rejection_is_told_why_and_a_long_story_is_left_to_gt_hook(town):
     first = town.sling()
     gt("mq", "reject", hand_in(town, first, "word " * 20_000), "-m", "Wrong file.")
