@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sqlmodel import col, select
 
 from deacon._schedules.records import schedules_of, why_paused
-from gastown._core.caller import MAYOR
+from gastown._core.caller import MAYOR, Author
 from gastown._core.console.durations import rfc3339
 from gastown._core.daemon.identity import DEACON
 from gastown._core.ledger.alerts import PRIORITY_OF_SEVERITY, open_alerts
@@ -20,6 +20,7 @@ from gastown._core.store.tables.polecats import Phase, Polecat, Wisp
 from gastown.api._areas.status import AttentionInfo
 from witness._patrol.cases import Case
 
+NEWS = "news"
 _SEVERITY_OF_PRIORITY = {number: word for word, number in PRIORITY_OF_SEVERITY.items()}
 
 
@@ -27,7 +28,10 @@ _SEVERITY_OF_PRIORITY = {number: word for word, number in PRIORITY_OF_SEVERITY.i
 class AttentionItem:
     key: str
     kind: str
-    """One of alert, help, wisp, mail and state. A state is a condition that raised no alert."""
+    """One of alert, help, wisp, mail and state. A state is a condition that raised no alert.
+
+    What is of the kind news needs nothing, and is listed apart.
+    """
     severity: str
     subject: str
     detail: str
@@ -59,7 +63,7 @@ def most_urgent_first(needs: Sequence[AttentionItem]) -> list[AttentionItem]:
 
 
 def find_needs(db: Db, cases: Sequence[Case]) -> list[AttentionItem]:
-    """List the open alerts, questions, dialogs, unfinished cleanups and unread mail."""
+    """List the open alerts, questions, dialogs, unfinished cleanups and unread mail, news too."""
     needs = [
         AttentionItem(a.key, "alert", a.severity, a.subject, a.text, a.command, a.rig, a.raised_at)
         for a in open_alerts(db)
@@ -148,15 +152,31 @@ def _unread_mail(db: Db) -> Iterator[AttentionItem]:
         col(Mail.id).not_in(select(Alert.mail_id).where(col(Alert.mail_id).is_not(None))),
     )
     for mail in db.exec(query):
-        number = mail_id(mail.id or 0)
+        number, news = mail_id(mail.id or 0), _as_news(mail)
         yield AttentionItem(
             f"mail:{number}",
-            "mail",
+            NEWS if news else "mail",
             _SEVERITY_OF_PRIORITY.get(mail.priority, "low"),
-            f"Mail from {mail.sender}: {mail.subject}",
+            news or f"Mail from {mail.sender}: {mail.subject}",
             "",
             f"gt mail read {number}",
             mail.sender.rpartition("/")[0] or None,
             mail.sent_at,
             number,
         )
+
+
+def _as_news(mail: Mail) -> str:
+    """Put it in a line if it is gt's own word that work ended well. Otherwise return ""."""
+    if mail.author != Author.GT:
+        return ""
+    message = parse(mail.subject, mail.body)
+    if message.kind == "ANSWERED":
+        return f"Answered: {message.argument}"
+    if message.kind == "SWARM_COMPLETE":
+        fields = ("merged", "answered", "cancelled", "held", "failed")
+        counts = {name: count for name in fields if (count := message.field(name)) not in ("", "0")}
+        if not counts.keys() & {"held", "failed"}:
+            outcome = ", ".join(f"{count} {name}" for name, count in counts.items())
+            return f"Swarm {message.field('Name')} has ended: {outcome}"
+    return ""

@@ -11,7 +11,7 @@ from sqlalchemy.exc import DBAPIError
 from sqlmodel import col, func, select
 
 from deacon._moved.troubles import Trouble, install_trouble, place_trouble
-from deacon._overview.attention import AttentionItem, find_needs, most_urgent_first
+from deacon._overview.attention import NEWS, AttentionItem, find_needs, most_urgent_first
 from deacon._overview.collisions import collisions_of
 from deacon._overview.leftovers import leftover_needs
 from deacon._overview.loops import loop_brief, loop_needs
@@ -94,6 +94,7 @@ class Snapshot:
     needs: Sequence[AttentionItem]
     complete: bool = True
     """False if the town could not be read. `needs` then says why, and `rigs` is empty."""
+    news: Sequence[AttentionItem] = ()
 
     @property
     def cases(self) -> list[Case]:
@@ -156,7 +157,9 @@ def _read_town(
     if rig_name:
         ends = {end.key for task in work[0].tasks if (end := findings.ends[task.id])}
         needs = [need for need in needs if need.rig in (None, rigs[0].name) or need.key in ends]
-    return Snapshot(town, time.time(), daemons[DEACON], snapshots, most_urgent_first(needs))
+    news = sorted((need for need in needs if need.kind == NEWS), key=lambda one: -(one.since or 0))
+    needs = most_urgent_first([need for need in needs if need.kind != NEWS])
+    return Snapshot(town, time.time(), daemons[DEACON], snapshots, needs, news=news)
 
 
 def overview_of(snapshot: Snapshot, *, longest_text: int | None = None) -> Overview:
@@ -166,6 +169,7 @@ def overview_of(snapshot: Snapshot, *, longest_text: int | None = None) -> Overv
         status=TownStatus(
             town=str(town.root),
             needs_you=[need.as_json() for need in snapshot.needs],
+            news=[item.as_json() for item in snapshot.news],
             tmux=TmuxInfo(socket_path=str(town.tmux_socket), running=bool(server_process(town))),
             deacon=daemon_info(snapshot.deacon),
             rigs=[_rig_status(town, found) for found in snapshot.rigs],

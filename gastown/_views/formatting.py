@@ -1,8 +1,7 @@
 """Short forms, orders and colours that all the views share."""
 
-import unicodedata
-
-from gastown._core.console.text import printable
+from gastown._core.console.columns import shortened, wrapped
+from gastown._core.console.text import one_line, printable
 from gastown._views.polecats import address_of
 from gastown.api._records import PolecatInfo
 
@@ -50,24 +49,9 @@ def fit(text: str, columns: int, *, squeeze: bool = True) -> str:
     """
     line = printable(text[:2000]).replace("\t", " ").replace("\n", " ")
     line = " ".join(line.split()) if squeeze else line.strip()
-    columns = max(1, columns)
-    if line.isascii():
-        return line if len(line) <= columns else line[: columns - 1] + "…"
-    used, last_that_fits = 0, 0
-    for index, character in enumerate(line):
-        used += 2 if unicodedata.east_asian_width(character) in "WF" else 1
-        if used > columns:
-            return line[:last_that_fits] + "…"
-        if used < columns:
-            last_that_fits = index + 1
-    return line
+    return shortened(line, max(1, columns))
 
 
-def fit_rows(text: str, columns: int, most: int) -> list[str]:
-    """Like `fit`, but carry on over at most so many rows, and break between words if possible."""
-    rows: list[str] = []
-    rest, columns = fit(text, 10**9), max(4, columns)
-    while (row := fit(rest, columns)) != rest and len(rows) + 1 < most:
-        rows.append(row.rpartition(" ")[0] or row.removesuffix("…"))
-        rest = rest[len(rows[-1]) :].lstrip()
-    return [*rows, row]
+def whole_rows(text: str, columns: int) -> list[str]:
+    """Wrap a cause or a piece of advice. Only what would fill a screen by itself is cut."""
+    return wrapped(one_line(text, 2000), max(4, columns))

@@ -3,23 +3,26 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from gastown._core.console.columns import columns_of
 from gastown._core.console.durations import epoch_of
 from gastown._core.console.output import Line
 from gastown._core.console.text import plural
-from gastown._views.formatting import STATE_STYLES, age, by_urgency, fit, fit_rows, severity_style
+from gastown._views.formatting import STATE_STYLES, age, by_urgency, fit, severity_style, whole_rows
 from gastown._views.loops import brief_text, loop_style, waiting_text
 from gastown._views.swarms import outcome_counts
 from gastown.api._areas.status import AttentionInfo, Overview, RigStatus
 from gastown.api._records import DaemonInfo, what_is_next
 
 _MOST_NEEDS, _MOST_POLECATS, _MOST_OTHERS = 8, 12, 5
-_MOST_DETAIL_ROWS = 4
+_MOST_NEWS = 3
+_DETAIL_ENDS = 2
 _ALL = 10**9
 
 
 def status_lines(overview: Overview, width: int, *, everything: bool = False) -> list[Line]:
     status = overview["status"]
     lines = list(_needs_lines(overview, width, everything))
+    lines += _news_lines(overview, width, _ALL if everything else _MOST_NEWS)
     deacon = f"  Deacon {_daemon_words(status['deacon'], overview['read_at'])}"
     root = fit(status["town"], width - len(deacon) - 5)
     lines += [[], [("Town ", "bold"), (root, ""), (deacon, "dim")]]
@@ -46,25 +49,54 @@ def task_text(overview: Overview, task_id: str | None) -> str:
 
 
 def _needs_lines(overview: Overview, width: int, everything: bool) -> Iterator[Line]:
-    most, rows = (_ALL, _ALL) if everything else (_MOST_NEEDS, _MOST_DETAIL_ROWS)
+    most, rigs = _ALL if everything else _MOST_NEEDS, overview["status"]["rigs"]
     if not (needs := overview["status"]["needs_you"]):
         yield [("Nothing needs you.", "green")]
         return
     yield [(f"Needs you ({len(needs)})", "bold")]
     for need in needs[:most]:
-        yield from _need_lines(need, overview["read_at"], width, rows)
+        yield from _need_lines(need, overview["read_at"], width, everything)
     yield from _more_line(needs, most, "gt status --all")
+    if sum(request["status"] == "held" for rig in rigs for request in rig["queue"]) > 1:
+        yield [("  To go through the held requests: ", "dim"), ("gt review", "cyan")]
 
 
-def _need_lines(need: AttentionInfo, now: float, width: int, rows: int) -> Iterator[Line]:
+def _need_lines(need: AttentionInfo, now: float, width: int, everything: bool) -> Iterator[Line]:
     waited = f"  {age(now - epoch_of(need['since']))} ago" if need["since"] else ""
-    subject, detail = fit(need["subject"], width - 4 - len(waited)), need["detail"]
-    yield [("  ! ", severity_style(need["severity"])), (subject, ""), (waited, "dim")]
-    if detail.strip() and detail.strip() not in subject:
-        # Its end often says what to do before running the command.
-        yield from ([("    " + row, "dim")] for row in fit_rows(detail, width - 4, rows))
+    subject = need["subject"]
+    detail = [line for line in need["detail"].splitlines() if line.strip()]
+    if detail and detail[0].strip() in subject:
+        del detail[0]
+    lead, _, quoted = subject.partition(": ")
+    if quoted.endswith("…") and detail and fit(detail[0], _ALL).startswith(quoted[:-1]):
+        subject = lead  # The rest is the start of the detail, which has it whole.
+    rows = whole_rows(subject, width - 4 - len(waited))
+    for number, row in enumerate(rows, 1):
+        mark = ("  ! " if number == 1 else "    ", severity_style(need["severity"]))
+        yield [mark, (row, ""), (waited if number == len(rows) else "", "dim")]
+    for line in detail if everything else _without_middle(detail):
+        yield from ([(f"    {row}", "dim")] for row in whole_rows(line, width - 4))
     if need["command"]:
         yield [(f"    {need['command']}", "cyan")]  # It is there to be copied, so it is never cut.
+
+
+def _without_middle(lines: list[str]) -> list[str]:
+    """Shorten a detail that quotes a log. It starts with the cause, and ends with the advice."""
+    middle = lines[_DETAIL_ENDS:-_DETAIL_ENDS]
+    advice = [line for line in middle if "`gt " in line][:_MOST_OTHERS]
+    if (left_out := len(middle) - len(advice)) < 2:
+        return lines
+    gap = f"({left_out} more lines: gt status --all)"
+    return [*lines[:_DETAIL_ENDS], gap, *advice, *lines[-_DETAIL_ENDS:]]
+
+
+def _news_lines(overview: Overview, width: int, most: int) -> Iterator[Line]:
+    if news := overview["status"]["news"]:
+        yield from ([], [(f"News ({len(news)})", "bold")])
+    for item in news[:most]:
+        subject = fit(item["subject"], width - 4 - len(item["command"]))
+        yield [(f"  {subject}  ", ""), (item["command"], "cyan")]
+    yield from _more_line(news, most, "gt mail inbox")
 
 
 def _daemon_words(daemon: DaemonInfo, now: float) -> str:
@@ -112,8 +144,8 @@ def polecat_lines(overview: Overview, rig: RigStatus, width: int, most: int) -> 
         if state != "working" and not mode["frozen"]:
             words = what_is_next(polecat, overview["read_at"]) if witness_acts else ""
             upcoming = f"; {words}" if words else ""
-            reason = fit(polecat["reason"], width - 6 - len(upcoming))
-            yield [(f"      {reason}{upcoming}", "dim")]
+            for row in whole_rows(polecat["reason"] + upcoming, width - 6):
+                yield [(f"      {row}", "dim")]
     yield from _more_line(polecats, most, f"gt polecat list {rig['name']}")
 
 
@@ -121,7 +153,7 @@ def _collision_lines(rig: RigStatus, width: int, most: int) -> Iterator[Line]:
     for collision in rig["collisions"][:most]:
         first, *others = collision["polecats"]
         who = f"  {first} conflicts with {others[0] if others else collision['target']}"
-        files = fit(f"in {', '.join(collision['files'])}", max(10, width - len(who) - 1))
+        files = fit(f"in {', '.join(collision['files'])}", max(10, width - columns_of(who) - 1))
         yield [(who, "yellow"), (f" {files}", "")]
     yield from _more_line(rig["collisions"], most, "gt status --all")
 
@@ -169,10 +201,10 @@ def queue_lines(overview: Overview, rig: RigStatus, width: int, most: int) -> It
 def _loop_lines(rig: RigStatus, width: int, most: int) -> Iterator[Line]:
     for loop in rig["loops"][:most]:
         name, state = f"  Loop {loop['id']}  ", f"{loop['state']}  "
-        rest = fit(brief_text(loop), max(10, width - len(name + state)))
+        rest = fit(brief_text(loop), max(10, width - columns_of(name + state)))
         yield [(name, ""), (state, loop_style(loop)), (rest, "")]
         if waiting := waiting_text(loop):
-            yield [("    " + fit(waiting, width - 4), "dim")]
+            yield from ([(f"    {row}", "dim")] for row in whole_rows(waiting, width - 4))
     yield from _more_line(rig["loops"], most, "gt status --all")
 
 

@@ -11,6 +11,7 @@ from gastown._core.ledger.alerts import (
     open_alerts,
     raise_alert,
     resolve_alert,
+    restate_alert,
     set_alert,
 )
 from gastown._core.ledger.events import record
@@ -21,6 +22,7 @@ from gastown._core.system.mounts import Mounted
 from gastown._core.town import Town
 from refinery._gates.gates import outage_in
 from refinery._gates.results import GateResult
+from refinery._queue.context import Obstacle
 from refinery._queue.outcomes import mark_waiting
 
 
@@ -48,13 +50,21 @@ class Notices:
         where = f"{self._rig} for {branch}" if branch else self._rig
         kind = f"{kind}:{branch}" if branch else kind
         subject = f"Merges in {where} wait: {one_line(error.message, 120)}"
-        text = f"{error}\nThe Refinery keeps trying, and no attempt is spent."
         command = f"gt mq retry {requests[0].id}" if requests else f"gt refinery status {self._rig}"
+        text = f"{error}\nThe Refinery keeps trying, and no attempt is spent."
+        text += f" Once that is mended, `{command}` saves the wait." * bool(requests)
+        if isinstance(error, Obstacle):
+            command = error.command or command
         if isinstance(error, Mounted):
             kind, command = "mounted", error.command
             subject = f"Merges in {self._rig} wait: {error.cause}"
         reason = f"{error.message.rstrip('.')}. {error.hint}".strip()
-        self._wait(requests, reason, AlertSpec(self._prefix + kind, subject, text, command))
+        fault = AlertSpec(self._prefix + kind, subject, text, command)
+        is_first = fault.key not in self._current
+        self._wait(requests, reason, fault)
+        if is_first:  # One obstacle may have given way to another of its kind.
+            with writing(self._town) as db:
+                restate_alert(db, fault)
 
     def red(self, requests: Sequence[MergeRequest], branch: str, result: GateResult) -> None:
         reason = f"the target {branch} is red by itself: {result.summary}"

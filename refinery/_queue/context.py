@@ -24,11 +24,19 @@ class Interrupted(Exception):
     """The round's work is out of date. The queue starts again from the database and git."""
 
 
-class Refused(GtError):
+class Obstacle(GtError):
+    """Something that the person must clear away. `command`, if any, does so or shows it."""
+
+    def __init__(self, message: str, hint: str, command: str) -> None:
+        super().__init__(message, hint)
+        self.command = command
+
+
+class Refused(Obstacle):
     """A push, a hook or signing failed, so one request waits. Other errors pause the queue."""
 
-    def __init__(self, kind: str, message: str, hint: str) -> None:
-        super().__init__(message, hint)
+    def __init__(self, kind: str, message: str, hint: str, command: str = "") -> None:
+        super().__init__(message, hint, command)
         self.kind = kind
         """Refusals of one kind share an alert."""
 

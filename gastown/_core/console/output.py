@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import click
 
+from gastown._core.console.columns import columns_of, padded
 from gastown._core.console.spinner import clear_line
 from gastown._core.console.text import one_line, printable
 
@@ -65,13 +66,26 @@ def report(as_json: bool, value: object, text: str) -> None:
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, empty: str = "") -> str:
-    """Lay out rows in aligned columns, one line each. With no rows, return `empty`."""
-    cells = [[one_line("-" if cell in (None, "") else str(cell)) for cell in row] for row in rows]
+    """Lay out rows in aligned columns, one line each. With no rows, return `empty`.
+
+    A long cell is cut short, except in a last column "why", which gives a cause.
+    """
+    cells = [
+        [
+            one_line("-" if cell in (None, "") else str(cell), limit)
+            for cell, limit in zip(row, _limits(headings), strict=True)
+        ]
+        for row in rows
+    ]
     if not cells:
         return empty
     cells.insert(0, [heading.upper() for heading in headings])
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+    widths = [max(map(columns_of, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(padded, row, widths)).rstrip() for row in cells)
+
+
+def _limits(headings: Sequence[str]) -> list[int]:
+    return [72] * (len(headings) - 1) + [2000 if headings[-1] == "why" else 72]
 
 
 def fields(pairs: Iterable[tuple[str, object]]) -> str:

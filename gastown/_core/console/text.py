@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+from gastown._core.console.columns import shortened
 from gastown._core.errors import GtError
 
 MAX_TEXT_BYTES = 4 * 1024 * 1024
@@ -87,8 +88,7 @@ def printable(text: str) -> str:
 
 
 def one_line(text: str, width: int = 72) -> str:
-    line = " ".join(printable(text[: width * 8]).split())
-    return line if len(line) <= width else line[: width - 1] + "…"
+    return shortened(" ".join(printable(text[: width * 8]).split()), width)
 
 
 def last_lines(text: str, count: int) -> str:

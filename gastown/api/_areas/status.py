@@ -77,6 +77,8 @@ class RigStatus(TypedDict):
 class TownStatus(TypedDict):
     town: str
     needs_you: list[AttentionInfo]
+    news: list[AttentionInfo]
+    """Unread word of work that ended well, newest first. Nothing waits for it to be read."""
     tmux: TmuxInfo
     deacon: DaemonInfo
     rigs: list[RigStatus]

@@ -17,7 +17,7 @@ from gastown._core.system.git import (
     uncommitted_files,
 )
 from gastown._core.system.run import Result
-from refinery._queue.context import Refused, RoundContext
+from refinery._queue.context import Obstacle, Refused, RoundContext
 
 _FILES_UNDER_WAY = {
     "rebase-merge": "rebase",
@@ -50,10 +50,11 @@ def land_in_checkout(
     fetch_into_checkout(context, pinned, env)
     holder = _worktree_on(checkout, ref)
     if holder and not (holder / ".git").exists():
-        raise GtError(
+        raise Obstacle(
             f"cannot land in {holder}: that worktree has {context.branch} checked out, and is gone",
             "If you moved it, run `git worktree repair` in it. If you deleted it, run"
             f" `git -C {shlex.quote(str(checkout))} worktree prune`.",
+            f"git -C {shlex.quote(str(checkout))} worktree list",
         )
     if holder:
         _check_no_operation_under_way(holder)
@@ -73,9 +74,10 @@ def land_in_checkout(
     moved = try_git(checkout, *fetch, env=env, timeout=NETWORK_TIMEOUT)
     if not moved.ok:
         _check_no_operation_under_way(checkout)
-        raise GtError(
+        raise Obstacle(
             f"cannot move {context.branch} in {checkout}: {error_summary(moved)}",
             "Finish any rebase or bisect of that branch.",
+            _status_of(checkout),
         )
 
 
@@ -92,8 +94,10 @@ def _check_no_operation_under_way(holder: Path) -> None:
     under_way = [what for ref, what in _REFS_UNDER_WAY.items() if resolve_commit(holder, ref)]
     under_way += [what for name, what in _FILES_UNDER_WAY.items() if (admin / name).exists()]
     if under_way:
-        raise GtError(
-            f"cannot land in {holder}: a {under_way[0]} is under way there", "Finish or abort it."
+        raise Obstacle(
+            f"cannot land in {holder}: a {under_way[0]} is under way there",
+            "Finish or abort it.",
+            _status_of(holder),
         )
 
 
@@ -107,7 +111,11 @@ def _check_no_overlap(context: RoundContext, holder: Path, candidate: str) -> No
 def _refusal(holder: Path, merge: Result) -> GtError:
     if files := [line.strip() for line in merge.stderr.splitlines() if line.startswith("\t")]:
         return _in_the_way(holder, files)
-    return GtError(f"cannot land in {holder}: {error_summary(merge)}", "See `git status` there.")
+    return Obstacle(
+        f"cannot land in {holder}: {error_summary(merge)}",
+        "See `git status` there.",
+        _status_of(holder),
+    )
 
 
 def _in_the_way(holder: Path, files: list[str]) -> Refused:
@@ -116,4 +124,9 @@ def _in_the_way(holder: Path, files: list[str]) -> Refused:
         "files",
         f"cannot land in {holder}: it would overwrite your unsaved {', '.join(files[:10])}{more}",
         "Commit, stash or move what is in the way.",
+        _status_of(holder),
     )
+
+
+def _status_of(checkout: Path) -> str:
+    return f"git -C {shlex.quote(str(checkout))} status"

@@ -5,11 +5,16 @@ import shlex
 from rich.cells import cell_len
 from sqlalchemy import Engine, event
 
+from gastown._core.console.output import table
 from gastown._core.ledger.alerts import AlertSpec, raise_alert
 from gastown._core.ledger.restored import HOLD_ALERT
 from gastown._core.store.session import writing
 from gastown._core.store.tables.polecats import TaskStatus
+from gastown._core.store.tables.queue import Swarm
 from gastown._core.system.run import subprocesses_started
+from gastown._views.status import status_lines
+from gastown.api._areas.status import ShowStatus
+from gastown.api._client import Client
 from tests.deacon.overview.scenes import (
     NASTY,
     add_task,
@@ -20,6 +25,7 @@ from tests.deacon.overview.scenes import (
 )
 from tests.support.cli import gt
 from tests.support.waiting import until
+from witness._swarms import count_down
 
 
 def needs(*args):
@@ -106,16 +112,58 @@ def test_what_to_do_before_an_entrys_command_is_not_cut_off(town):
     assert HOLD_ALERT.text in " ".join(gt("status").out.split())
 
 
-def test_a_long_detail_takes_four_rows_and_is_whole_with_all(town):
-    detail = f"/{'deep/' * 40}index.lock {'漢字' * 60} the end"
+def test_a_long_cause_is_whole_and_only_the_middle_of_a_log_is_left_out(town):
+    subject = f"It waits, {'and waits, ' * 12}for ever"
+    cause = f"/{'deep/' * 40}index.lock {'漢字' * 60} the end"
+    log = [f"line {number}" for number in range(30)]
+    log[9] = f"{'Words ' * 11}`gt task retry gt-1234567 --fresh` helps."
     with writing(town.town) as db:
-        raise_alert(db, AlertSpec("long", "It waits", detail, "gt up"))
+        raise_alert(db, AlertSpec("long", subject, "\n".join([cause, *log, "Mend it."]), "gt up"))
 
-    short, whole = (gt("status", *flags).out.splitlines() for flags in ([], ["--all"]))
+    short, whole = (gt("status", *flags).out for flags in ([], ["--all"]))
 
-    assert short[5].endswith("…") and short[6] == "    gt up"
-    assert "".join(detail.split()) in "".join("".join(whole).split())
-    assert max(map(cell_len, short + whole)) <= 80
+    assert all("".join(text.split()) in "".join(short.split()) for text in (subject, cause))
+    assert "`gt task retry gt-1234567 --fresh`" in short and "Mend it.\n    gt up\n" in short
+    assert "(27 more lines: gt status --all)" in short and "line 20" not in short
+    assert "line 20" in whole and max(map(cell_len, (short + whole).splitlines())) <= 80
+
+
+def test_the_line_of_a_polecat_that_goes_in_circles_is_whole(town):
+    crowd(town, 1)
+    overview = Client(town.town.root).call(ShowStatus())
+    reason = (
+        "going in circles for 10m, past stall_threshold (10m): it has run `pytest -x tests/cart`"
+        " 14 times with the same result (`gt mail reply msg-12`)"
+    )
+    overview["status"]["rigs"][0]["polecats"][0].update(state="stalled", reason=reason)
+
+    rows = ["".join(text for text, _ in line) for line in status_lines(overview, 80)]
+
+    assert reason in " ".join(" ".join(rows).split()) and max(map(len, rows)) <= 80
+
+
+def test_a_swarm_that_has_all_merged_is_news_and_one_that_failed_is_a_need(town):
+    for name, status in (("tidy", TaskStatus.MERGED), ("hard", TaskStatus.FAILED)):
+        with writing(town.town) as db:
+            db.add(Swarm(id=f"sw-{name}", rig="shop", name=name))
+            add_task(db, "One", status=status, swarm_id=f"sw-{name}")
+        count_down(town.town.acting_as("shop/witness"), "shop")
+        if name == "tidy":
+            text = gt("status").out
+            assert text.startswith(
+                "Nothing needs you.\n\nNews (1)\n  Swarm tidy has ended: 1 merged"
+            )
+
+    assert ["sw-hard" in need["subject"] for need in needs()] == [True]
+    (news,) = gt("status", "--json").json["news"]
+    gt(*shlex.split(news["command"])[1:])
+    assert "News" not in gt("status").out
+
+
+def test_tables_with_wide_characters_are_aligned():
+    rows = [("修复登录测试", "x"), ("cafe\u0301 🎉", "x"), ("漢" * 100, "x"), ("plain", "x")]
+    lines = table(("task", "y"), rows).splitlines()
+    assert {cell_len(line) for line in lines} == {74}
 
 
 def test_more_tasks_take_no_more_programs_or_queries(town):

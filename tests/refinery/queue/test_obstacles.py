@@ -285,3 +285,20 @@ def test_a_deleted_worktree_that_had_the_target_is_named_with_what_mends_it(own,
     own.advance()
 
     assert own[mr].status == "merged"
+
+
+def test_status_gives_the_whole_cause_of_a_request_that_cannot_land(town, tmp):
+    checkout = tmp / ("a-long-way-down-" * 4) / "project"
+    checkout.parent.mkdir()
+    git(tmp, "clone", "-q", town.origin, checkout)
+    gt("rig", "add", "mine", checkout)
+    line = Line(town, "mine", checkout)
+    line.request({"settings.py": "new"})
+    (checkout / "settings.py").write_text("unsaved")
+    line.advance()
+
+    rows = gt("status", "mine").out.splitlines()
+
+    advice = "it would overwrite your unsaved settings.py Commit, stash or move what is in the way."
+    assert advice in " ".join(" ".join(rows).split())
+    assert [row for row in rows if len(row) > 80] == [f"    git -C {checkout} status"]
