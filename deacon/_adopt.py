@@ -2,10 +2,7 @@
 
 import os
 import time
-from contextlib import suppress
 from pathlib import Path
-
-import psutil
 
 from gastown._core.caller import Author
 from gastown._core.errors import Conflict
@@ -18,6 +15,7 @@ from gastown._core.store.tables.polecats import Phase, Polecat, Task, TaskStatus
 from gastown._core.store.tables.rigs import Rig
 from gastown._core.system.clock import boot_id
 from gastown._core.system.git import current_branch
+from gastown._core.system.processes import working_in
 from gastown._core.town import Town
 from polecat._lifecycle.nuke import nuke
 from polecat._lifecycle.remove import mark_for_removal
@@ -54,7 +52,7 @@ def adopt(town: Town, rig: Rig, folder: Path, reason: str) -> str:
 
     It is first recorded as a polecat's, so that it is removed by the same code as any sandbox.
     """
-    if users := _working_in(folder):
+    if users := working_in(folder):
         raise Conflict(f"process {users[0]} is working in it", "Leave that folder, and try again.")
     spawn_id = os.urandom(8).hex()
     branch = current_branch(folder) if (folder / ".git").is_file() else None
@@ -94,12 +92,3 @@ def adopt(town: Town, rig: Rig, folder: Path, reason: str) -> str:
         mark_for_removal(db, polecat, RemovalOutcome.CANCELLED, reason)
     kept = nuke(town, polecat, RemovalOutcome.CANCELLED, reason).salvage_id
     return f"removed {folder}" + (f"; its work is in {kept}" if kept else ", which had no work")
-
-
-def _working_in(folder: Path) -> list[int]:
-    found = []
-    for pid in psutil.pids():
-        with suppress(psutil.Error, OSError):
-            if Path(psutil.Process(pid).cwd()).is_relative_to(folder):
-                found.append(pid)
-    return found

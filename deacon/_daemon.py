@@ -7,7 +7,7 @@ from deacon._backup import back_up_if_due
 from deacon._loops import keep_loops_running
 from deacon._reads import ReadServer
 from deacon._recover import recover_tasks
-from deacon._retention import expire_history, pack_rigs
+from deacon._retention import clear_tries, expire_history, pack_rigs
 from deacon._schedules.timetable import Timetable
 from deacon._supervise import Supervisor
 from gastown._core.caller import MAYOR
@@ -44,6 +44,7 @@ class _Deacon:
             before = time.time() - context.settings.deacon.history_retention
             context.workers.start("history", lambda: expire_history(self._town, before))
             context.workers.start("packing", lambda: pack_rigs(self._town))
+            context.workers.start("tries", lambda: clear_tries(self._town))
             context.workers.start("backup", lambda: back_up_if_due(self._town, context.settings))
         return replace(result, exits=result.exits | loops)
 

@@ -35,6 +35,8 @@ from polecat._state.polecats import live_polecats, sandbox_of
 from polecat._state.removal_outcome import RemovalOutcome
 from polecat._state.requests import move_request, open_requests
 from polecat._state.tasks import set_status
+from polecat._tries.place import Try, tries_of
+from polecat._tries.remove import kept_tries, remove_try
 from refinery._loop.rig.cards import all_cards
 from refinery._loop.rig.processes import end_detached, forget
 
@@ -44,13 +46,15 @@ _REASON = "its rig was removed"
 def remove_rig(town: Town, rig: Rig, *, force: bool) -> Path | None:
     """Remove a rig. Return the folder that its work was exported to, if it had any."""
     orphans = _orphans(town, rig.name)
+    tried = [] if force else kept_tries(town, rig.name)
     with writing(town) as db:
         if any(map(runs_inside, live_polecats(db, rig.name))):
             raise Forbidden(f"cannot remove {rig.name} from one of its polecats", "Run it outside.")
         if not force:
-            _refuse_if_in_use(db, rig.name, orphans)
+            _refuse_if_in_use(db, rig.name, orphans, tried)
         # A teardown command may yet unmount what is in a worktree.
         worktrees = [sandbox_of(town, polecat) for polecat in live_polecats(db, rig.name)]
+        worktrees += [each.path for each in tries_of(town, rig.name)]
         _refuse_mounts(town, rig, spared=[*worktrees, town.rig_dir(rig.name) / "refinery"])
         db.need(Rig, rig.name).parked = True  # So that nothing new starts meanwhile.
     control.stop(town, daemons_of(rig.name), DesiredState.DOWN)
@@ -61,6 +65,8 @@ def remove_rig(town: Town, rig: Rig, *, force: bool) -> Path | None:
         polecats = live_polecats(db, rig.name)
     for polecat in polecats:
         nuke(town, polecat, RemovalOutcome.CANCELLED, _REASON)
+    for each in tries_of(town, rig.name):
+        remove_try(each, force=True)
     _refuse_mounts(town, rig)
     for folder in _orphans(town, rig.name):
         adopt(town, rig, folder, _REASON)
@@ -89,12 +95,13 @@ def _refuse_mounts(town: Town, rig: Rig, spared: Collection[Path] = ()) -> None:
         refuse_mounts(folder, spared=spared)
 
 
-def _refuse_if_in_use(db: Db, rig: str, orphans: list[Path]) -> None:
+def _refuse_if_in_use(db: Db, rig: str, orphans: list[Path], tried: list[Try]) -> None:
     counts = {
         "polecat": len(live_polecats(db, rig)),
         "loop": len(all_cards(db.town, rig)),
         "schedule": len(schedules.schedules_of(db, rig)),
         "orphaned worktree": len(orphans),
+        "`gt mq try` worktree": len(tried),
         "unlanded request": len(open_requests(db, rig)),
         "salvage": len(_salvages(db, rig)),
         "unfinished task": len(_unfinished(db, rig)),

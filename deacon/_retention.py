@@ -10,12 +10,19 @@ from gastown._core.store.tables.ledger import Alert, Event, Mail
 from gastown._core.store.tables.polecats import ENDED, LIVE, Nudge, Polecat, Task, TaskNote, Wisp
 from gastown._core.town import Town
 from polecat._sandbox.attachments import expire_attachments
+from polecat._tries.remove import clear_spent_tries
 
 
 def pack_rigs(town: Town) -> None:
     for rig in all_rigs(town):
         if not (town.is_frozen(rig.name) or rig.parked):
             pack_if_due(town.repo(rig.name))
+
+
+def clear_tries(town: Town) -> None:
+    for rig in all_rigs(town):
+        if not town.is_frozen(rig.name):
+            clear_spent_tries(town, rig.name)
 
 
 def expire_history(town: Town, before: float) -> None:

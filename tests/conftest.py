@@ -70,3 +70,10 @@ def pytest_collection_modifyitems(items):
     for place, item in enumerate(long):
         items.remove(item)
         items.insert(2 * place, item)  # Each worker is handed two tests at a time.
+
+
+@pytest.fixture
+def terminal(tmp):
+    from tests.support.terminal import Terminal
+
+    return Terminal(tmp)

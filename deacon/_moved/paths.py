@@ -51,7 +51,8 @@ def change_paths(town: Town, old: Path) -> None:
     for repo in _repositories(town):
         _change_repository(repo, change)
     stand_ins = [*town.state.glob("spawns/*/stand-ins"), *town.root.glob("*/.stand-ins")]
-    holders = [*town.root.glob("*/polecats/*"), *stand_ins]
+    stand_ins += town.root.glob("*/tries/*.stand-ins")
+    holders = [*town.root.glob("*/polecats/*"), *town.root.glob("*/tries/*"), *stand_ins]
     for marker in (found for each in holders for found in _near_top(each, "pyvenv.cfg")):
         for pattern in _IN_VIRTUAL_ENVIRONMENT:
             for file in marker.parent.glob(pattern):
@@ -62,7 +63,7 @@ def change_paths(town: Town, old: Path) -> None:
 
 def _repositories(town: Town) -> Iterator[Path]:
     for rig in town.rig_names():
-        for pattern in ("*.git", "repos/*.git", "refinery/*.git"):
+        for pattern in ("*.git", "repos/*.git", "refinery/*.git", "tries/*.git"):
             yield from town.rig_dir(rig).glob(pattern)
 
 

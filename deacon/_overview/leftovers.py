@@ -12,7 +12,7 @@ WHY_LEFT = "It has immutable files or another user's, such as a container's. It 
 
 def leftovers_in(town: Town) -> list[Path]:
     """They are looked for, not recorded, so each is gone from `gt status` once it is deleted."""
-    parts = ("", "polecats", "repos", "refinery", ".warm")
+    parts = ("", "polecats", "repos", "refinery", "tries", ".warm")
     folders = [town.rig_dir(rig) / part for rig in town.rig_names() for part in parts]
     return [path for folder in (town.root, *folders) for path in set_aside_in(folder)]
 

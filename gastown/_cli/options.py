@@ -36,6 +36,8 @@ attach_option = click.option(
 rig_option = click.option("--rig", "rig_name", metavar="RIG", help="The rig.")
 dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would be done, and stop.")
 stdin_option = click.option("--stdin", is_flag=True, help="Read the text from standard input.")
+# Gas Town's commands take the rig first. An id is unique in the town, so it is only checked.
+id_argument = click.argument("words", nargs=-1, required=True, metavar="[RIG] ID")
 
 
 class TakesSentences(click.Command):
@@ -97,6 +99,12 @@ def one_rig_name(argument: str | None, option: str | None) -> str | None:
     if argument and option and argument.lower() != option.lower():
         raise GtError(f"two rigs were named: '{argument}' and '{option}'", "Name one.")
     return argument or option
+
+
+def id_and_rig(words: tuple[str, ...], rig_name: str | None) -> tuple[str, str | None]:
+    if len(words) > 2:
+        raise GtError("there are too many arguments", "Give one request's id.")
+    return words[-1], one_rig_name(words[0] if len(words) == 2 else None, rig_name)
 
 
 def one_text(what: str, *given: str | None, stdin: bool) -> str:

@@ -19,6 +19,7 @@ SECTIONS: dict[str, dict[str, str]] = {
         "costs": "Tokens by task, and an estimate of their price.",
     },
     "Step in": {
+        "review": "Read each held change, and approve it or send it back.",
         "polecat": "List, attach to, hold or remove polecats.",
         "nudge": "Send a line to an agent, or wake a daemon.",
         "broadcast": "Nudge every polecat.",
@@ -94,6 +95,8 @@ _MODULES = {
     "verify": "verify, witness verify, witness verdicts",
     "refinery": "refinery start, refinery stop, refinery restart, refinery status, refinery attach",
     "mq": "mq list, mq status, mq submit, mq retry, mq reject, mq approve",
+    "mq_try": "mq try, mq tries",
+    "review": "review",
     "loop": "loop init, loop run, loop resume, loop stop, loop status, loop report",
     "deacon": "deacon start, deacon stop, deacon restart, deacon status, deacon attach, deacon run",
     "town": "up, down",

@@ -117,6 +117,10 @@ class Town:
     def sandbox(self, rig: str, polecat: str) -> Path:
         return self.root / rig / "polecats" / polecat
 
+    def tries(self, rig: str) -> Path:
+        """Holds the worktrees of `gt mq try`, each with its repository and its slot beside it."""
+        return self.root / rig / "tries"
+
     def spawn_dir(self, spawn_id: str) -> Path:
         """A polecat's own files: its launcher, prompt and adapter state."""
         return self.state / "spawns" / spawn_id

@@ -1,20 +1,33 @@
 """What the keys do. Each calls the same operation as its command, and says how it went.
 
 A polecat is named by its spawn id, so a key never reaches a later polecat of the same name.
+A request is approved or sent back only if it is still as it was shown.
 """
 
 from gastown._views.removal import nuke_outcome
 from gastown.api._areas.mailbox import MarkMailRead, ReplyToMail
 from gastown.api._areas.nudges import NudgePolecat
-from gastown.api._areas.queue import ApproveRequest
+from gastown.api._areas.queue import ApproveRequest, RejectRequest, RetryRequest, version_of
 from gastown.api._areas.removal import NukePolecats
-from gastown.api._areas.tasks import Sling
+from gastown.api._areas.tasks import CancelTask, RetryTask, Sling, SlingResult
 from gastown.api._client import Client
-from gastown.api._records import error_from
+from gastown.api._records import RequestInfo, error_from
 
 
 def sling(client: Client, rig: str, text: str) -> str:
-    result = client.call(Sling(text, rig))
+    return _slung(client.call(Sling(text, rig)))
+
+
+def retry_task(client: Client, task_id: str, note: str) -> str:
+    return _slung(client.call(RetryTask(task_id, note)))
+
+
+def cancel(client: Client, task_id: str) -> str:
+    salvage = client.call(CancelTask(task_id))["salvage"]
+    return f"Cancelled {task_id}." + (f" Its unsaved work is in {salvage}." if salvage else "")
+
+
+def _slung(result: SlingResult) -> str:
     slung = result["slung"]
     if slung["name"]:
         done = f"Slung {slung['issue']} to {slung['rig']}/{slung['name']}."
@@ -38,10 +51,22 @@ def mark_read(client: Client, mail_id: str) -> str:
     return f"Marked {mail_id} read."
 
 
-def approve(client: Client, request_id: str) -> str:
-    if client.call(ApproveRequest(request_id))["refinery_running"]:
-        return f"Approved {request_id}."
-    return f"Approved {request_id}. It lands once the Refinery runs: `gt up`."
+def approve(client: Client, request: RequestInfo) -> str:
+    if client.call(ApproveRequest(request["id"], version=version_of(request)))["refinery_running"]:
+        return f"Approved {request['id']}."
+    return f"Approved {request['id']}. It lands once the Refinery runs: `gt up`."
+
+
+def send_back(client: Client, request: RequestInfo, note: str) -> str:
+    client.call(
+        RejectRequest(request["id"], message=note, rework=True, version=version_of(request))
+    )
+    return f"Sent {request['id']} back."
+
+
+def retry_request(client: Client, request_id: str) -> str:
+    client.call(RetryRequest(request_id))
+    return f"Queued {request_id} again."
 
 
 def nuke(client: Client, spawn_id: str) -> str:

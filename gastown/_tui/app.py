@@ -21,28 +21,42 @@ from gastown._core.console.text import printable
 from gastown._tui import actions
 from gastown._tui.details import Mode, details_of, shows_screen
 from gastown._tui.dialogs import Ask, Confirm, Help
+from gastown._tui.diff_screen import DiffScreen
 from gastown._tui.frame import Frame, next_frame
 from gastown._tui.heading import tabs_line, town_line, urgent_lines
 from gastown._tui.tables import FLEET, NEEDS, TABLES, Row
 from gastown._tui.widgets import Rows, as_text
 from gastown._views.formatting import fit
 from gastown._views.polecats import address_of
+from gastown._views.review.diff import diff_lines
+from gastown._views.review.page import review_lines
 from gastown.api import GtError
 from gastown.api._areas.dashboard import ReadBoard
+from gastown.api._areas.inspection import ShowDiff
 from gastown.api._areas.nudges import AttachPolecat
+from gastown.api._areas.queue import ShowRequest
 from gastown.api._client import Client
 from gastown.api._failures import explain
+from gastown.api._records import RequestInfo
+
+
+def _has_status(row: Row, *statuses: str) -> bool:
+    return row.ended is not None and row.ended["status"] in statuses
+
 
 # A key is offered only for a row that it can act on.
 _APPLIES_TO: dict[str, Callable[[Row], object]] = {
     "attach": lambda row: row.polecat,
     "nudge": lambda row: row.polecat,
     "nuke": lambda row: row.polecat,
-    "diff": lambda row: row.polecat,
+    "diff": lambda row: row.polecat or row.request_id,
     "why": lambda row: row.task_id,
     "reply": lambda row: row.mail,
     "mark_read": lambda row: row.mail,
     "approve": lambda row: row.request and row.request["status"] == "held",
+    "send_back": lambda row: row.request and row.request["issue"],
+    "retry": lambda row: row.request or _has_status(row, "blocked", "failed", "cancelled"),
+    "cancel": lambda row: row.is_open or _has_status(row, "blocked", "failed"),
 }
 
 
@@ -56,10 +70,13 @@ class Dashboard(App[None]):
         Binding("n", "nudge", "Nudge"),
         Binding("r", "reply", "Reply"),
         Binding("p", "approve", "Approve"),
+        Binding("b", "send_back", "Send back"),
+        Binding("t", "retry", "Retry"),
+        Binding("c", "cancel", "Cancel"),
         Binding("x", "nuke", "Nuke"),
         Binding("d", "diff", "Diff"),
         Binding("w", "why", "Why"),
-        Binding("slash", "filter", "Filter"),
+        Binding("slash", "filter", show=False),
         Binding("question_mark", "help", "Help"),
         Binding("q", "quit", "Quit"),
         Binding("ctrl+c", "quit", show=False, priority=True),
@@ -144,7 +161,7 @@ class Dashboard(App[None]):
         every = {table: list(table.rows(frame)) for table in TABLES}
         counts = {table: len(rows) if table in TABLES[:4] else 0 for table, rows in every.items()}
         urgent = [] if self._table == NEEDS else urgent_lines(frame, width)
-        tabs = tabs_line(counts, self._table, NEEDS)
+        tabs = tabs_line(counts, self._table, NEEDS, width)
         self.heading.update(as_text([town_line(frame), tabs, *urgent]))
         rows = [row for row in every[self._table] if row.matches(self._filter.value)]
         self.rows.show(self._table, rows, width)
@@ -190,8 +207,31 @@ class Dashboard(App[None]):
         self._pane.scroll_relative(y=step, animate=False)
 
     def action_diff(self) -> None:
-        self._mode = Mode.USUAL if self._mode == Mode.DIFF else Mode.DIFF
-        self._chosen_changed()
+        if row := self.rows.chosen:
+            self._open_diff(row)
+
+    @work(exclusive=True, group="diff")
+    async def _open_diff(self, row: Row) -> None:
+        try:
+            screen = await self._diff_screen(row)
+        except Exception as error:
+            self._show_error(error)
+            return
+        if len(self.screen_stack) == 1:  # No dialog has been opened meanwhile.
+            self.push_screen(screen)
+
+    async def _diff_screen(self, row: Row) -> DiffScreen:
+        if row.polecat and not row.request:
+            diff = await asyncio.to_thread(self._client.call, ShowDiff(row.polecat["spawn_id"]))
+            return DiffScreen(address_of(row.polecat), lambda _: diff_lines(diff), {})
+        shown = await asyncio.to_thread(self._client.call, ShowRequest(str(row.request_id)))
+        request = shown["request"]
+        decisions: dict[str, Callable[[], None]] = {}
+        if request["status"] == "held":
+            decisions["approve"] = partial(self._approve, request)
+        if row.request and request["issue"]:
+            decisions["send_back"] = partial(self._send_back, request)
+        return DiffScreen(request["id"], partial(review_lines, shown), decisions)
 
     def action_why(self) -> None:
         self._mode = Mode.USUAL if self._mode == Mode.WHY else Mode.WHY
@@ -235,10 +275,38 @@ class Dashboard(App[None]):
             self._run_action(partial(actions.mark_read, self._client, row.mail))
 
     def action_approve(self) -> None:
+        if (row := self.rows.chosen) and row.request:
+            self._approve(row.request)
+
+    def _approve(self, request: RequestInfo) -> None:
+        effect = f"{request['branch']} at {request['commit'][:9]} will land on {request['target']}."
+        effect += f"\nIt is held: {fit(request['reason'], 1000)}"
+        question = Confirm(f"Approve {request['id']}?", effect)
+        self._confirm(question, partial(actions.approve, self._client, request))
+
+    def action_send_back(self) -> None:
+        if (row := self.rows.chosen) and row.request:
+            self._send_back(row.request)
+
+    def _send_back(self, request: RequestInfo) -> None:
+        question = Ask("Send back", [request["id"]], "What should change?")
+        self._ask(question, lambda _, note: actions.send_back(self._client, request, note))
+
+    def action_retry(self) -> None:
         if (row := self.rows.chosen) and (request := row.request):
-            effect = f"{request['branch']} will land.\nIt is held: {fit(request['reason'], 400)}"
-            question = Confirm(f"Approve {request['id']}?", effect)
-            self._confirm(question, partial(actions.approve, self._client, request["id"]))
+            question = Confirm(f"Retry {request['id']}?", "The same commit is tested again.")
+            self._confirm(question, partial(actions.retry_request, self._client, request["id"]))
+        elif row and row.task_id:
+            hint = Ask(
+                "Retry", [row.task_id], "A hint for the agent, if you have one:", optional=True
+            )
+            self._ask(hint, partial(actions.retry_task, self._client))
+
+    def action_cancel(self) -> None:
+        if (row := self.rows.chosen) and row.task_id:
+            cost = "Its polecat, if any, is salvaged and removed. Nothing of it will merge."
+            question = Confirm(f"Cancel {row.task_id}?", cost)
+            self._confirm(question, partial(actions.cancel, self._client, row.task_id))
 
     def action_nuke(self) -> None:
         if (row := self.rows.chosen) and (polecat := row.polecat):
@@ -274,6 +342,8 @@ class Dashboard(App[None]):
 
     @work
     async def _run_action(self, act: Callable[[], str]) -> None:
+        if isinstance(self.screen, DiffScreen):  # What it shows has been decided.
+            self.pop_screen()
         try:
             self.notify(printable(await asyncio.to_thread(act)), markup=False)
         except Exception as error:

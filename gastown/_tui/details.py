@@ -3,23 +3,22 @@
 from enum import StrEnum
 
 from gastown._core.console.output import Line
+from gastown._core.console.quoting import agents_words
 from gastown._tui.tables import Row
 from gastown._views.history import story_lines
-from gastown._views.request import request_page
+from gastown._views.review.page import review_lines
 from gastown.api import Conflict, NotFound
+from gastown.api._areas.dashboard import EndedTask
 from gastown.api._areas.history import TellStory
-from gastown.api._areas.inspection import ShowDiff
 from gastown.api._areas.nudges import Peek
 from gastown.api._areas.queue import ShowRequest
 from gastown.api._client import Client
 
 _MOST_LINES, _SCREEN_LINES = 1000, 200
-_DIFF_STYLES = {"diff ": "bold", "+++": "dim", "---": "dim", "@@": "cyan", "+": "green", "-": "red"}
 
 
 class Mode(StrEnum):
     USUAL = "usual"
-    DIFF = "diff"
     WHY = "why"
 
 
@@ -30,14 +29,16 @@ def shows_screen(row: Row, mode: Mode) -> bool:
 def details_of(client: Client, row: Row, mode: Mode, width: int) -> list[Line]:
     if mode == Mode.WHY and row.task_id:
         return list(story_lines(client.call(TellStory(row.task_id)), width))
-    if mode == Mode.DIFF and row.polecat:
-        return _diff_lines(client.call(ShowDiff(row.polecat["spawn_id"])))
     if row.polecat and shows_screen(row, mode):
         return [[(text, "")] for text in _screen(client, row.polecat["spawn_id"]).split("\n")]
     if row.request and row.key == row.request["id"]:
-        return _diff_lines(request_page(client.call(ShowRequest(row.key))))
-    rows = row.text.strip().split("\n")[:_MOST_LINES]
-    return [[(text, "cyan" if text.startswith("$ gt ") else "")] for text in rows]
+        lines = review_lines(client.call(ShowRequest(row.key)), width)[1:]  # The pane has a title.
+        more: Line = [(f"{len(lines) - _MOST_LINES} more lines: press d", "dim")]
+        return [*lines[:_MOST_LINES], more] if len(lines) > _MOST_LINES else lines
+    if row.ended and row.key == row.ended["id"]:
+        return _ended_lines(row.ended, width)
+    told = row.request or row.ended
+    return _plain_lines(row.text) + _words_lines(told["summary"] if told else "", width)
 
 
 def _screen(client: Client, spawn_id: str) -> str:
@@ -47,14 +48,17 @@ def _screen(client: Client, spawn_id: str) -> str:
         return "It has no session now."
 
 
-def _diff_lines(diff: str) -> list[Line]:
-    """Colour a diff, and cut it short if it is very long."""
-    rows = diff.split("\n")
-    lines = [[(text[:400], _diff_style(text))] for text in rows[:_MOST_LINES]]
-    if len(rows) > _MOST_LINES:
-        lines.append([(f"{len(rows) - _MOST_LINES} more lines", "dim")])
-    return lines
+def _ended_lines(task: EndedTask, width: int) -> list[Line]:
+    words = _words_lines(task["summary"], width, is_answer=task["status"] == "answered")
+    asked = [[("The task:", "bold")], *_plain_lines(task["text"])]
+    return [[(f"{task['status']}: {task['reason']}".removesuffix(": "), "")], *words, [], *asked]
 
 
-def _diff_style(line: str) -> str:
-    return next((style for start, style in _DIFF_STYLES.items() if line.startswith(start)), "")
+def _words_lines(summary: str, width: int, *, is_answer: bool = False) -> list[Line]:
+    words = agents_words(summary, is_answer=is_answer, width=width, most_rows=_MOST_LINES)
+    return [[], *([(row, "")] for row in words.split("\n"))] if words else []
+
+
+def _plain_lines(text: str) -> list[Line]:
+    rows = text.strip().split("\n")[:_MOST_LINES]
+    return [[(row, "cyan" if row.startswith("$ gt ") else "")] for row in rows]

@@ -14,15 +14,17 @@ from textual.widgets import Input, Static
 from gastown._core.console.text import printable
 
 _HELP = """\
-1-6, left, right  Go to a tab          up, down, j, k  Choose a row
+1-7, left, right  Go to a tab          up, down, j, k  Choose a row
 pgup, pgdn        Page through rows    J, K            Scroll the lower pane
 /                 Filter the rows      escape          Drop the filter
 
-s  Sling a task                        d  Its diff, or back to its screen
+s  Sling a task                        d  Its diff, on the whole screen
 a  Attach; Ctrl-b d comes back         w  Why: its story so far
 n  Nudge the polecat                   r  Reply to the question or mail
 p  Approve the held merge request      m  Mark the mail read
-x  Nuke the polecat                    q  Quit; all the work goes on
+b  Send the request back, with a note  t  Retry the task or request
+x  Nuke the polecat                    c  Cancel the task
+q  Quit; all the work goes on
 
 QUIET is the time since the last progress. NEXT is what the Witness will
 do, and how soon, if nothing changes."""
@@ -42,9 +44,12 @@ class Ask(ModalScreen[tuple[str, str] | None]):
         Binding("tab", "next_target", priority=True),
     ]
 
-    def __init__(self, verb: str, targets: Sequence[str], about: str = "") -> None:
+    def __init__(
+        self, verb: str, targets: Sequence[str], about: str = "", *, optional: bool = False
+    ) -> None:
         super().__init__()
         self._verb, self._targets, self._about = verb, list(targets), about
+        self._optional = optional
 
     def compose(self) -> ComposeResult:
         hint = "Enter sends, Escape cancels" + ", Tab: another rig" * (len(self._targets) > 1)
@@ -58,7 +63,7 @@ class Ask(ModalScreen[tuple[str, str] | None]):
     def on_input_submitted(self, event: Input.Submitted) -> None:
         event.stop()
         text = event.value.replace(_LINE_END, "\n")
-        self.dismiss((self._targets[0], text) if text.strip() else None)
+        self.dismiss((self._targets[0], text) if text.strip() or self._optional else None)
 
 
 _LINE_END = "↵"

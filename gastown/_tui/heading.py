@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 
+from gastown._core.console.columns import columns_of
 from gastown._core.console.output import Line
 from gastown._tui.frame import Frame
 from gastown._tui.tables import Table
@@ -32,15 +33,17 @@ def urgent_lines(frame: Frame, width: int) -> list[Line]:
     """Show the few things that need the person most, each with its command."""
     lines: list[Line] = []
     for need in frame.overview["status"]["needs_you"][:_MOST_NEEDS]:
-        command = fit(need["command"], width // 2)
-        subject = fit(need["subject"], width - len(command) - 4)
+        command = need["command"]
+        if columns_of(command) > width * 2 // 3:  # Half a command is worse than none.
+            command = "(press 2)"
+        subject = fit(need["subject"], width - columns_of(command) - 4)
         lines.append(
             [("! ", severity_style(need["severity"])), (f"{subject}  ", ""), (command, "cyan")]
         )
     return lines
 
 
-def tabs_line(counts: Mapping[Table, int], current: Table, alarm: Table) -> Line:
+def tabs_line(counts: Mapping[Table, int], current: Table, alarm: Table, width: int) -> Line:
     """Show the tabs. The `alarm` tab is red while it has rows."""
     line: Line = []
     for number, (table, count) in enumerate(counts.items(), 1):
@@ -48,4 +51,6 @@ def tabs_line(counts: Mapping[Table, int], current: Table, alarm: Table) -> Line
             "reverse bold" if table == current else "bold red" if table == alarm and count else ""
         )
         line += [(f" {number} {table.name}{f' ({count})' if count else ''} ", style)]
+    if sum(len(text) for text, _ in line) > width:
+        line = [piece for text, style in line for piece in ((text.strip(), style), (" ", ""))][:-1]
     return line

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from gastown._core.console.durations import epoch_of
 from gastown._core.console.output import Line
+from gastown._core.console.quoting import title_of
 from gastown._tui.frame import Frame
 from gastown._views.feed import kind_cell, time_of
 from gastown._views.formatting import (
@@ -19,11 +20,12 @@ from gastown._views.loops import brief_text, loop_style, waiting_text
 from gastown._views.polecats import address_of
 from gastown._views.status import conflicts_of, task_text
 from gastown._views.swarms import outcome_counts
-from gastown.api._areas.dashboard import Vitals
+from gastown.api._areas.dashboard import EndedTask, Vitals
 from gastown.api._areas.status import AttentionInfo, LoopBrief
 from gastown.api._records import PolecatInfo, RequestInfo
 
 _BAR_WIDTH = 10
+_END_STYLES = {"merged": "green", "answered": "green", "failed": "red", "blocked": "yellow"}
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,14 @@ class Row:
     request: RequestInfo | None = None
     mail: str | None = None
     task_id: str | None = None
+    ended: EndedTask | None = None
+    """Its task, if that has ended or is blocked."""
+    is_open: bool = False
+    """It stands for a task that is under way."""
+
+    @property
+    def request_id(self) -> str | None:
+        return self.request["id"] if self.request else self.ended["request"] if self.ended else None
 
     def matches(self, wanted: str) -> bool:
         words = " ".join([self.title, *(text for text, _ in self.cells)]).lower()
@@ -66,6 +76,7 @@ def _fleet(frame: Frame) -> Iterator[Row]:
             polecat=polecat,
             mail=questions.get(polecat["spawn_id"]),
             task_id=polecat["issue"],
+            is_open=all(task["id"] != polecat["issue"] for task in frame.board["ended"]),
         )
     for rig in frame.rigs:
         yield from (_loop_row(rig["name"], loop) for loop in rig["loops"])
@@ -74,7 +85,9 @@ def _fleet(frame: Frame) -> Iterator[Row]:
             upcoming = "after a task" if task["after"] else "start"
             words = (task_id, "queued", "-", upcoming, "-", "-", "-", task["text"])
             cells = [(word, "dim") for word in words]
-            yield Row(task_id, cells, task_id, task["text"], rig["name"], task_id=task_id)
+            yield Row(
+                task_id, cells, task_id, task["text"], rig["name"], task_id=task_id, is_open=True
+            )
 
 
 def _loop_row(rig: str, loop: LoopBrief) -> Row:
@@ -121,8 +134,13 @@ def _megabytes(size: int | None) -> str:
 def _needs(frame: Frame) -> Iterator[Row]:
     polecats = {polecat["spawn_id"]: polecat for polecat in frame.polecats}
     requests = {request["id"]: request for rig in frame.rigs for request in rig["queue"]}
+    ended, under_way = {task["id"]: task for task in frame.board["ended"]}, frame.overview["tasks"]
     for need in frame.overview["status"]["needs_you"]:
-        ids = [*need["key"].split(":"), need["spawn_id"]]
+        ids = [*need["key"].split(":"), need["spawn_id"] or ""]
+        polecat = next((polecats[key] for key in ids if key in polecats), None)
+        request = next((requests[key] for key in ids if key in requests), None)
+        ids += [each["issue"] or "" for each in (polecat, request) if each]
+        task_id = next((key for key in ids if key in ended or key in under_way), None)
         cells = [
             (need["severity"], severity_style(need["severity"])),
             (_age_of(frame, epoch_of(need["since"])) if need["since"] else "-", "dim"),
@@ -134,15 +152,21 @@ def _needs(frame: Frame) -> Iterator[Row]:
             need["subject"],
             _need_text(frame, need),
             rig=need["rig"],
-            polecat=next((polecats[key] for key in ids if key in polecats), None),
-            request=next((requests[key] for key in ids if key in requests), None),
+            polecat=polecat,
+            request=request,
             mail=need["mail"],
+            task_id=task_id,
+            ended=ended.get(task_id or ""),
+            is_open=task_id is not None and task_id not in ended,
         )
 
 
 def _need_text(frame: Frame, need: AttentionInfo) -> str:
     bodies = (mail["body"] for mail in frame.board["mail"] if mail["id"] == need["mail"])
-    return f"$ {need['command']}\n\n{need['detail'] or next(bodies, '')}"
+    detail = need["detail"] or next(bodies, "")
+    # The table and the pane's title have room only for the start of a long subject.
+    subject = need["subject"] if len(need["subject"]) > 70 else ""
+    return "\n\n".join(filter(None, [f"$ {need['command']}", subject, detail]))
 
 
 def _queue(frame: Frame) -> Iterator[Row]:
@@ -162,7 +186,21 @@ def _queue(frame: Frame) -> Iterator[Row]:
             rig=request["rig"],
             request=request,
             task_id=request["issue"],
+            is_open=request["issue"] is not None,
         )
+
+
+def _done(frame: Frame) -> Iterator[Row]:
+    for task in frame.board["ended"]:
+        title = title_of(task["text"], 160)
+        cells = [
+            (task["id"], "bold"),
+            (task["status"], _END_STYLES.get(task["status"], "dim")),
+            (_age_of(frame, epoch_of(task["updated_at"])), "dim"),
+            (f"{task['rig']}: {title}" if len(frame.rigs) > 1 else title, ""),
+        ]
+        heading = f"{task['id']}  {title}"
+        yield Row(task["id"], cells, heading, rig=task["rig"], task_id=task["id"], ended=task)
 
 
 def _swarms(frame: Frame) -> Iterator[Row]:
@@ -217,5 +255,6 @@ TABLES = (
     Table("Swarms", ("swarm", "rig", "ended", "tasks"), _swarms, "No swarm is under way."),
     Table("Mail", ("id", "age", "from", "subject"), _mail, "No mail."),
     Table("Events", ("time", "about", "event", "why"), _events, "Nothing has happened yet."),
+    Table("Done", ("task", "outcome", "age", "what"), _done, "No task has ended yet."),
 )
 FLEET, NEEDS = TABLES[:2]

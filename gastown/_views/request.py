@@ -34,12 +34,12 @@ def request_page(shown: ShownRequest) -> str:
         *((gate["gate"].title(), f"{gate['status']}: {gate['summary']}") for gate in gates),
         *(("Test log", gate["data"].get("log")) for gate in gates),
     ]
-    details = [gate["detail"] for gate in gates if _has_more_to_say(gate)]
+    details = [gate["detail"] for gate in gates if has_more_to_say(gate)]
     summary = agents_words(request["summary"], width=screen_width())
     return "\n\n".join(part for part in (fields(facts), summary, *details, request["diff"]) if part)
 
 
-def _has_more_to_say(gate: GateInfo) -> bool:
+def has_more_to_say(gate: GateInfo) -> bool:
     report = gate["data"].get("report", {})
     is_plain = gate["status"] not in ("failed", "held", "advised")
     return not is_plain or bool(report.get("discarded") or report.get("skipped"))

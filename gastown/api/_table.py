@@ -23,6 +23,7 @@ FUNCTIONS = {
     "agent": "polecat._operations.agent",
     "signals": "polecat._operations.signals",
     "inspection": "polecat._operations.inspection",
+    "tries": "polecat._operations.tries",
     # The Witness.
     "witness": "witness._operations.witness",
     "fleet": "witness._operations.fleet",

@@ -21,6 +21,7 @@ from polecat._sandbox.spent_branches import KEPT, delete_branch, delete_spent, s
 from polecat._state.polecats import live_polecats
 from polecat._state.removal_outcome import RemovalOutcome
 from polecat._state.requests import open_requests
+from polecat._tries.remove import clear_spent_tries
 from polecat._warm.entries import cache_of, entries_in, trim
 
 
@@ -30,6 +31,7 @@ class Collected:
     branches: list[str]
     salvage: list[str]
     set_ups: list[str]
+    tries: list[str]
 
 
 def collect(town: Town, rig: Rig, settings: Settings, *, dry_run: bool) -> Collected:
@@ -43,6 +45,7 @@ def collect(town: Town, rig: Rig, settings: Settings, *, dry_run: bool) -> Colle
     for polecat in () if dry_run else finished:
         nuke(town, polecat, RemovalOutcome.FINISHED, "it had finished, and was collected")
     expired = expire_salvage(town, rig.name, settings.salvage.retention, dry_run=dry_run)
+    tries = [each.request_id for each in clear_spent_tries(town, rig.name, dry_run=dry_run)]
     cache = cache_of(town, rig.name)
     set_ups = [f"{rig.name}/{each.manifest.kind}" for each in entries_in(cache)]
     if not dry_run:
@@ -51,7 +54,7 @@ def collect(town: Town, rig: Rig, settings: Settings, *, dry_run: bool) -> Colle
     if not dry_run:
         drop_spent_pins(town, rig.name)
         prune_or_pack(town, rig.name)
-    return Collected([polecat.address for polecat in finished], branches, expired, set_ups)
+    return Collected([polecat.address for polecat in finished], branches, expired, set_ups, tries)
 
 
 def drop_spent_pins(town: Town, rig: str) -> None:

@@ -49,13 +49,14 @@ def nuke_polecats(caller: Caller, request: NukePolecats) -> NukeResult:
 
 def collect_garbage(caller: Caller, request: CollectGarbage) -> GarbageInfo:
     town = find_town(caller)
-    found = GarbageInfo(sandboxes=[], branches=[], salvage=[], set_ups=[])
+    found = GarbageInfo(sandboxes=[], branches=[], salvage=[], set_ups=[], tries=[])
     for rig in rigs_in_view(town, request.rig):
         collected = collect(town, rig, load_settings(town, rig.name), dry_run=request.dry_run)
         found["sandboxes"] += collected.sandboxes
         found["branches"] += collected.branches
         found["salvage"] += collected.salvage
         found["set_ups"] += collected.set_ups
+        found["tries"] += collected.tries
     return found
 
 

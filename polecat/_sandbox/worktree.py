@@ -119,7 +119,7 @@ def _matches(rig: Rig, source: Path, pattern: str) -> list[tuple[Path, str]]:
             f"cannot copy '{pattern}': ** must stand alone between slashes",
             "In polecat.copy_files, write it like **/.env.",
         )
-    in_rig = {".repo.git", ".warm", "repos", "polecats", "refinery", "witness", "rig.toml"}
+    in_rig = {".repo.git", ".warm", "repos", "polecats", "refinery", "tries", "witness", "rig.toml"}
     ours = {".git"} if rig.local else in_rig
     found = [(match, match.relative_to(source)) for match in sorted(source.glob(str(given)))]
     return [(match, str(name)) for match, name in found if name.parts[0] not in ours]

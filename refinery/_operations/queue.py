@@ -9,12 +9,14 @@ from gastown._core.console.text import checked
 from gastown._core.daemon.identity import Daemon
 from gastown._core.rigs.lookup import choose_rig, rig_named, rigs_in_view
 from gastown._core.store.session import reading
-from gastown._core.store.tables.queue import OPEN, MergeRequest
+from gastown._core.store.tables.queue import OPEN, MergeRequest, RequestStatus
 from gastown._core.store.tables.rigs import Rig
 from gastown._core.town import Town, find_town
 from gastown.api._areas.queue import (
     ApproveRequest,
+    ApproveRequests,
     GateInfo,
+    ListForReview,
     ListRequests,
     QueuedRequest,
     RejectRequest,
@@ -28,7 +30,7 @@ from gastown.api._records import RequestInfo
 from polecat._slinging.sling import check_priority
 from polecat._state.requests import find_request, request_json, task_of
 from refinery._queue.diff import diff_of
-from refinery._queue.review import approve, reject, retry
+from refinery._queue.review import approve, approve_all, reject, retry
 from refinery._queue.submit import submit
 
 
@@ -40,6 +42,11 @@ def list_requests(caller: Caller, request: ListRequests) -> list[RequestInfo]:
         query = query.where(col(MergeRequest.status).in_(OPEN))
     with reading(town) as db:
         return list(map(request_json, db.exec(query.order_by("rig", "priority", "created_at"))))
+
+
+def list_for_review(caller: Caller, request: ListForReview) -> list[str]:
+    requests = list_requests(caller, ListRequests(request.rig))
+    return [each["id"] for each in requests if each["status"] == RequestStatus.HELD]
 
 
 def show_request(caller: Caller, request: ShowRequest) -> ShownRequest:
@@ -79,14 +86,25 @@ def retry_request(caller: Caller, request: RetryRequest) -> QueuedRequest:
 def reject_request(caller: Caller, request: RejectRequest) -> RequestInfo:
     town = _town_with(caller, request.rig)
     wanted, message = checked(request.request, "the id"), checked(request.message, "the message")
-    return request_json(reject(town, wanted, message, rework=request.rework))
+    return request_json(
+        reject(town, wanted, message, rework=request.rework, version=request.version)
+    )
 
 
 def approve_request(caller: Caller, request: ApproveRequest) -> QueuedRequest:
     town = _town_with(caller, request.rig)
     wanted = checked(request.request, "the id")
-    approved = approve(town, wanted, override=request.override, own_only=request.own_only)
+    approved = approve(
+        town, wanted, override=request.override, own_only=request.own_only, version=request.version
+    )
     return _queued(town, approved)
+
+
+def approve_requests(caller: Caller, request: ApproveRequests) -> list[QueuedRequest]:
+    town = _town_with(caller, request.rig)
+    wanted = [checked(each, "the id") for each in request.requests]
+    approved = approve_all(town, wanted, override=request.override, own_only=request.own_only)
+    return [_queued(town, each) for each in approved]
 
 
 def _town_with(caller: Caller, rig: str | None) -> Town:

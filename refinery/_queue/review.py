@@ -1,6 +1,7 @@
 """The person approves, retries or rejects a request."""
 
 import shlex
+from collections.abc import Sequence
 
 from gastown._core.errors import Conflict, GtError
 from gastown._core.ledger.events import record
@@ -9,7 +10,8 @@ from gastown._core.store.session import Db, writing
 from gastown._core.store.tables.polecats import FINAL, TaskStatus
 from gastown._core.store.tables.queue import OPEN, MergeRequest, RequestStatus
 from gastown._core.town import Town
-from polecat._state.requests import find_request, move_request, requests_of, task_of
+from gastown.api._areas.queue import version_of
+from polecat._state.requests import find_request, move_request, request_json, requests_of, task_of
 from polecat._state.rework import hand_back, send_back
 from polecat._state.tasks import add_note, set_status
 from refinery._gates.results import GateStatus
@@ -17,30 +19,54 @@ from refinery._queue.environments import keep_environment
 
 
 def approve(
-    town: Town, wanted: str, *, override: bool = False, own_only: bool = False
+    town: Town,
+    wanted: str,
+    *,
+    override: bool = False,
+    own_only: bool = False,
+    version: str | None = None,
 ) -> MergeRequest:
     """Approve a request. It must still pass the guard and the tests on the present target."""
     with writing(town) as db:
         request = find_request(db, wanted)
+        _check_unchanged("approve", request, version)
         _check_approvable(town, request, override)
-        warned = any(
-            g["gate"] == "verify" and g["status"] == GateStatus.HELD for g in request.gates
-        )
-        if (override or warned) and not request.overridden:
-            request.overridden = True
-            reason = f"the person set aside the verifier's findings on {request.id}"
-            task = task_of(db, request)
-            record(db, "verify_overridden", reason, task, rig=request.rig, request=request.id)
-        if own_only:
-            request.own_only = True
-        else:
-            request.asked = [*request.asked, *request.strangers]
-        request.approved = True
-        had_ended = request.status not in OPEN
-        _requeue(db, request, "the person approved it")
-        if had_ended:  # An open request keeps its environment, whose keys this shell may lack.
-            keep_environment(db, request)
+        _approve(db, request, override, own_only)
     return request
+
+
+def approve_all(
+    town: Town, wanted: Sequence[str], *, override: bool, own_only: bool
+) -> list[MergeRequest]:
+    with writing(town) as db:
+        try:
+            requests = {found.id: found for found in (find_request(db, each) for each in wanted)}
+            for request in requests.values():
+                _check_approvable(town, request, override)
+            for request in requests.values():
+                _approve(db, request, override, own_only)
+        except GtError as error:
+            error.hint += " None was approved." * (len(wanted) > 1)
+            raise
+    return list(requests.values())
+
+
+def _approve(db: Db, request: MergeRequest, override: bool, own_only: bool) -> None:
+    warned = any(g["gate"] == "verify" and g["status"] == GateStatus.HELD for g in request.gates)
+    if (override or warned) and not request.overridden:
+        request.overridden = True
+        reason = f"the person set aside the verifier's findings on {request.id}"
+        task = task_of(db, request)
+        record(db, "verify_overridden", reason, task, rig=request.rig, request=request.id)
+    if own_only:
+        request.own_only = True
+    else:
+        request.asked = [*request.asked, *request.strangers]
+    request.approved = True
+    had_ended = request.status not in OPEN
+    _requeue(db, request, "the person approved it")
+    if had_ended:  # An open request keeps its environment, whose keys this shell may lack.
+        keep_environment(db, request)
 
 
 def retry(town: Town, wanted: str) -> MergeRequest:
@@ -59,9 +85,12 @@ def retry(town: Town, wanted: str) -> MergeRequest:
     return request
 
 
-def reject(town: Town, wanted: str, message: str, *, rework: bool) -> MergeRequest:
+def reject(
+    town: Town, wanted: str, message: str, *, rework: bool, version: str | None = None
+) -> MergeRequest:
     with writing(town) as db:
         request = find_request(db, wanted)
+        _check_unchanged("reject", request, version)
         task = task_of(db, request)
         if request.status == RequestStatus.MERGED:
             raise _is_merged("reject", request)
@@ -103,6 +132,14 @@ def reopen_task(db: Db, request: MergeRequest) -> None:
     task.target = request.target
     if task.status != TaskStatus.SUBMITTED:
         set_status(db, task, TaskStatus.SUBMITTED, f"{request.id} was queued by hand")
+
+
+def _check_unchanged(verb: str, request: MergeRequest, version: str | None) -> None:
+    if version not in (None, version_of(request_json(request))):
+        raise Conflict(
+            f"cannot {verb} {request.id}: it has changed since it was shown",
+            f"It is {request.status}, at {request.commit[:9]}. Read it again.",
+        )
 
 
 def _check_approvable(town: Town, request: MergeRequest, override: bool) -> None:

@@ -3,12 +3,13 @@
 import click
 
 from gastown._cli.calling import call
-from gastown._cli.options import one_rig_name, rig_argument, rig_option
+from gastown._cli.options import id_and_rig, id_argument, one_rig_name, rig_argument, rig_option
 from gastown._core.console.output import json_option, report, warn
 from gastown._views.request import request_page, request_table
 from gastown.api import GtError
+from gastown.api._areas.completion import ListNames
 from gastown.api._areas.queue import (
-    ApproveRequest,
+    ApproveRequests,
     ListRequests,
     QueuedRequest,
     RejectRequest,
@@ -16,9 +17,6 @@ from gastown.api._areas.queue import (
     ShowRequest,
     SubmitBranch,
 )
-
-# Gas Town's commands take the rig first. An id is unique in the town, so it is only checked.
-_id_argument = click.argument("words", nargs=-1, required=True, metavar="[RIG] ID")
 
 
 @click.command()
@@ -36,7 +34,7 @@ def mq_list(rig_name: str | None, finished_too: bool, as_json: bool) -> None:
 
 
 @click.command()
-@_id_argument
+@id_argument
 @rig_option
 @json_option
 def mq_status(words: tuple[str, ...], rig_name: str | None, as_json: bool) -> None:
@@ -47,7 +45,7 @@ def mq_status(words: tuple[str, ...], rig_name: str | None, as_json: bool) -> No
     \b
       gt mq status mr-k7m2xq4
     """
-    shown = call(ShowRequest(*_id_and_rig(words, rig_name)))
+    shown = call(ShowRequest(*id_and_rig(words, rig_name)))
     report(as_json, shown["request"], request_page(shown))
 
 
@@ -87,7 +85,7 @@ def mq_submit(
 
 
 @click.command()
-@_id_argument
+@id_argument
 @rig_option
 @json_option
 def mq_retry(words: tuple[str, ...], rig_name: str | None, as_json: bool) -> None:
@@ -96,12 +94,12 @@ def mq_retry(words: tuple[str, ...], rig_name: str | None, as_json: bool) -> Non
     \b
       gt mq retry mr-k7m2xq4
     """
-    queued = call(RetryRequest(*_id_and_rig(words, rig_name)))
+    queued = call(RetryRequest(*id_and_rig(words, rig_name)))
     _report_queued(queued, f"Queued {queued['request']['id']} again.", as_json)
 
 
 @click.command()
-@_id_argument
+@id_argument
 @rig_option
 @click.option("-m", "--message", "--reason", default="", metavar="TEXT", help="Why.")
 @click.option("--rework", is_flag=True, help="Send it back to a polecat, with that feedback.")
@@ -114,13 +112,13 @@ def mq_reject(
     \b
       gt mq reject mr-k7m2xq4 --rework -m "Keep the old flag working."
     """
-    request = call(RejectRequest(*_id_and_rig(words, rig_name), message, rework))
+    request = call(RejectRequest(*id_and_rig(words, rig_name), message, rework))
     text = f"Sent {request['id']} back." if rework else f"Rejected {request['id']}."
     report(as_json, request, text)
 
 
 @click.command()
-@_id_argument
+@click.argument("words", nargs=-1, required=True, metavar="[RIG] ID...")
 @rig_option
 @click.option("--override", is_flag=True, help="Land it although the verifier blocked it.")
 @click.option("--own-only", is_flag=True, help="Leave out commits that are not its task's own.")
@@ -128,23 +126,27 @@ def mq_reject(
 def mq_approve(
     words: tuple[str, ...], rig_name: str | None, override: bool, own_only: bool, as_json: bool
 ) -> None:
-    """Let a held request land. If the target has moved, it is tested again first.
+    """Let held requests land. If the target has moved, each is tested again first.
+
+    If one of them cannot be approved, none is. For several ids, --json prints a list.
 
     \b
-      gt mq approve mr-k7m2xq4
+      gt mq approve mr-k7m2xq4 mr-p3w8dn2
     """
-    queued = call(ApproveRequest(*_id_and_rig(words, rig_name), override, own_only))
-    _report_queued(queued, f"Approved {queued['request']['id']}.", as_json)
-
-
-def _id_and_rig(words: tuple[str, ...], rig_name: str | None) -> tuple[str, str | None]:
-    if len(words) > 2:
-        raise GtError("there are too many arguments", "Give one request's id.")
-    return words[-1], one_rig_name(words[0] if len(words) == 2 else None, rig_name)
+    if len(words) > 1 and words[0].lower() in map(str.lower, call(ListNames(["rig"]))):
+        words, rig_name = words[1:], one_rig_name(words[0], rig_name)
+    approved = call(ApproveRequests(words, rig_name, override, own_only))
+    _warn_of_stopped_refineries(approved)
+    requests = [queued["request"] for queued in approved]
+    text = f"Approved {', '.join(request['id'] for request in requests)}."
+    report(as_json, requests if len(words) > 1 else requests[0], text)
 
 
 def _report_queued(queued: QueuedRequest, text: str, as_json: bool) -> None:
-    request = queued["request"]
-    if not queued["refinery_running"]:
-        warn(f"The Refinery is not running. Start it with `gt refinery start {request['rig']}`.")
-    report(as_json, request, text)
+    _warn_of_stopped_refineries([queued])
+    report(as_json, queued["request"], text)
+
+
+def _warn_of_stopped_refineries(queued: list[QueuedRequest]) -> None:
+    for rig in sorted({each["request"]["rig"] for each in queued if not each["refinery_running"]}):
+        warn(f"The Refinery is not running. Start it with `gt refinery start {rig}`.")

@@ -58,7 +58,7 @@ def polecat_gc(rig_name: str | None, dry_run: bool, as_json: bool) -> None:
     verb = "Would remove" if dry_run else "Removed"
     lines = [
         f"{verb} {kind.replace('_', '-')}: {', '.join(found[kind])}"
-        for kind in ("sandboxes", "branches", "salvage", "set_ups")
+        for kind in ("sandboxes", "branches", "salvage", "set_ups", "tries")
         if found[kind]
     ]
     report(as_json, found, "\n".join(lines) or "There is nothing to collect.")

@@ -26,12 +26,30 @@ def say(text: str = "") -> None:
 
 def say_lines(lines: Iterable[Line]) -> None:
     """Print styled lines. They have colour only on a terminal, and only if NO_COLOR is not set."""
+    _echo(_rendered(lines), nl=False)
+
+
+def page_lines(lines: Sequence[Line]) -> bool:
+    """Like `say_lines`, but through the pager if they overfill the terminal. Return if they did."""
+    import shutil
+
+    columns, rows = shutil.get_terminal_size()
+    widths = (columns_of("".join(text for text, _ in line).expandtabs()) for line in lines)
+    is_long = sum(1 + width // (columns + 1) for width in widths) > rows - 3
+    if is_long:
+        click.echo_via_pager(_rendered(lines).removesuffix("\n"))
+    else:
+        say_lines(lines)
+    return is_long
+
+
+def _rendered(lines: Iterable[Line]) -> str:
     plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
     rows = (
         "".join(_styled(printable(text), "" if plain else style) for text, style in line).rstrip()
         for line in lines
     )
-    _echo("".join(f"{row}\n" for row in rows), nl=False)
+    return "".join(f"{row}\n" for row in rows)
 
 
 def _styled(text: str, style: str) -> str:
@@ -68,7 +86,7 @@ def report(as_json: bool, value: object, text: str) -> None:
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, empty: str = "") -> str:
     """Lay out rows in aligned columns, one line each. With no rows, return `empty`.
 
-    A long cell is cut short, except in a last column "why", which gives a cause.
+    A long cell is cut short, except in a last column that gives a cause or a path.
     """
     cells = [
         [
@@ -85,7 +103,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, empty: s
 
 
 def _limits(headings: Sequence[str]) -> list[int]:
-    return [72] * (len(headings) - 1) + [2000 if headings[-1] == "why" else 72]
+    return [72] * (len(headings) - 1) + [2000 if headings[-1] in ("why", "path") else 72]
 
 
 def fields(pairs: Iterable[tuple[str, object]]) -> str:

@@ -21,13 +21,13 @@ def pack_if_due(rig_repo: Path) -> None:
 
 
 def prune_or_pack(town: Town, rig: str) -> None:
-    """Run `git gc` if no polecat borrows from the rig. Otherwise only pack it."""
+    """Run `git gc` if no worktree borrows from the rig. Otherwise only pack it."""
     repo = town.repo(rig)
     with repo_lock(repo):
         # In this order: a spawn makes its repository, then waits for the lock if this is unset.
         try_git(repo, "config", "--unset", PRECIOUS)
         try:
-            if not polecat_repos(town, rig):
+            if not (polecat_repos(town, rig) or any(town.tries(rig).glob("*.git"))):
                 git(repo, "gc", "--quiet", "--cruft", timeout=_TIMEOUT)
                 return
         finally:

@@ -1,5 +1,6 @@
 """`GT_SLOT`: a small number that no other live worktree in the town has."""
 
+from contextlib import suppress
 from itertools import count
 
 from sqlmodel import col, select, union_all
@@ -15,5 +16,8 @@ _TAKEN = Prepared(
 
 
 def free_slot(db: Db) -> int:
-    taken = _TAKEN.values(db)
+    taken = set(_TAKEN.values(db))
+    for file in db.town.root.glob("*/tries/*.slot"):
+        with suppress(OSError, ValueError):
+            taken.add(int(file.read_text()))
     return next(slot for slot in count() if slot not in taken)

@@ -154,3 +154,13 @@ def is_inside(marker: Marker, root: ProcessId | None) -> bool:
         return True
     ancestors = {parent.pid for parent in psutil.Process().parents()}
     return root is not None and root.pid in ancestors and root.is_alive()
+
+
+def working_in(folder: Path) -> list[int]:
+    """Return the pids of the processes whose working directory is in this folder."""
+    found = []
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            if Path(psutil.Process(pid).cwd()).is_relative_to(folder):
+                found.append(pid)
+    return found

@@ -5,7 +5,7 @@ from typing import TypedDict
 from gastown.api._areas.history import EventInfo
 from gastown.api._areas.status import Overview
 from gastown.api._operation import Operation
-from gastown.api._records import DaemonInfo
+from gastown.api._records import DaemonInfo, TaskInfo
 
 
 class Vitals(TypedDict):
@@ -31,12 +31,19 @@ class MailBrief(TypedDict):
     read: bool
 
 
+class EndedTask(TaskInfo):
+    request: str | None
+    """The id of its latest merge request."""
+
+
 class Board(TypedDict):
     overview: Overview
     vitals: dict[str, Vitals]
     """By spawn id."""
     swarm_listings: dict[str, str]
     """Each swarm's tasks, grouped by outcome, by the swarm's id."""
+    ended: list[EndedTask]
+    """The latest tasks that ended or were blocked, newest first, with the start of each text."""
     mail: list[MailBrief]
     """The Mayor's latest, newest first."""
     events: list[EventInfo]

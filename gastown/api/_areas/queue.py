@@ -3,10 +3,16 @@
 A request's id is unique in the town, so a `rig` that is given beside it only has to exist.
 """
 
+from collections.abc import Sequence
 from typing import Any, TypedDict
 
 from gastown.api._operation import Operation
 from gastown.api._records import RequestInfo
+
+
+def version_of(request: RequestInfo) -> str:
+    """Return a text that changes with the request's commit, its target, or why it is held."""
+    return f"{request['commit']} {request['target']} {request['updated_at']}"
 
 
 class ListRequests(Operation[list[RequestInfo]], effect="reads"):
@@ -14,6 +20,14 @@ class ListRequests(Operation[list[RequestInfo]], effect="reads"):
 
     rig: str | None = None
     finished_too: bool = False
+
+
+class ListForReview(
+    Operation[list[str]], effect="reads_locally", allowed="person", action="review"
+):
+    """List the ids of the held requests, in the queue's order."""
+
+    rig: str | None = None
 
 
 class GateInfo(TypedDict):
@@ -75,6 +89,8 @@ class RejectRequest(Operation[RequestInfo], allowed="not_polecats", action="reje
     rig: str | None = None
     message: str = ""
     rework: bool = False
+    version: str | None = None
+    """From `version_of`. If the request has changed since, nothing is done."""
 
 
 class ApproveRequest(Operation[QueuedRequest], allowed="person", action="approve a request"):
@@ -85,3 +101,14 @@ class ApproveRequest(Operation[QueuedRequest], allowed="person", action="approve
     override: bool = False
     own_only: bool = False
     """Leave out the commits that are not its task's own."""
+    version: str | None = None
+    """From `version_of`. If the request has changed since, nothing is done."""
+
+
+class ApproveRequests(Operation[list[QueuedRequest]], allowed="person", action="approve a request"):
+    """Approve all of these requests, or none."""
+
+    requests: Sequence[str]
+    rig: str | None = None
+    override: bool = False
+    own_only: bool = False

@@ -42,6 +42,8 @@ class GarbageInfo(TypedDict):
     salvage: list[str]
     set_ups: list[str]
     """The cached set-ups, each as its rig and its kind, such as `shop/npm`."""
+    tries: list[str]
+    """The requests whose worktrees from `gt mq try` were no longer needed."""
 
 
 class CollectGarbage(Operation[GarbageInfo]):

@@ -1,22 +1,21 @@
 """The dashboard: its keys through Textual's pilot, and the real thing in a tmux pane."""
 
 import asyncio
-import shlex
-import subprocess
 import time
 
 import pytest
 from textual.events import Paste
 
-from gastown._core.store.tables.polecats import Task
+from gastown._core.store.session import writing
+from gastown._core.store.tables.polecats import Task, TaskNote, TaskStatus
 from gastown._core.store.tables.queue import MergeRequest
 from gastown._tui.app import Dashboard
 from gastown._tui.daemon_view import view_lines
 from gastown.api._client import Client
-from tests.deacon.overview.scenes import NASTY, ask_for_help, crowd, held_request
-from tests.support.cli import INSTALLED, gt
+from tests.deacon.overview.scenes import NASTY, ask_for_help, crowd, ended_task, held_request
+from tests.refinery.queue.line import Line
+from tests.support.cli import gt
 from tests.support.town import LISTENER
-from tests.support.waiting import until
 from tests.witness.collisions.scene import Scene
 
 pytestmark = pytest.mark.slow
@@ -29,6 +28,10 @@ class Person:
     @property
     def screen(self):
         return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+
+    @property
+    def notices(self):
+        return str([notice.message for notice in self.app._notifications])
 
     async def until(self, check):
         deadline = time.monotonic() + 90
@@ -73,10 +76,8 @@ def test_sling_look_nudge_and_nuke(town, monkeypatch):
         await person.answers("n", "Hurry")
         await person.until(lambda: "Hurry" in "".join(town.heard(name)))
         await person.press("d")
-        await person.until(
-            lambda: {"+changed", "+new"} <= set(person.app.details.content.plain.split())
-        )
-        await person.press("w")
+        await person.until(lambda: {"+changed", "+new"} <= set(person.screen.split()))
+        await person.press("q", "w")
         await person.sees("Its work")
         await person.press("x", "n", "x", "enter")
         assert town.polecat(name).phase == "running"
@@ -98,7 +99,7 @@ def test_a_key_never_reaches_a_later_polecat_of_the_same_name(town):
         town.sling(LISTENER, "--name", "ash", text="The second task")
         await person.press("y")
         await person.sees("The second task")
-        assert "shop/ash has been removed" in str([n.message for n in person.app._notifications])
+        assert "shop/ash has been removed" in person.notices
         assert town.polecat("ash").phase == "running"
 
     drive(town, steps)
@@ -137,6 +138,72 @@ def test_reply_and_approve(town):
     drive(town, steps)
 
 
+def test_a_diff_fills_the_screen_and_only_what_it_shows_is_approved(town):
+    line = Line(town)
+    line.set(refinery__mode="review")
+    long = "".join(f"line {number}\n" for number in range(100))
+    mr = line.request({"a.py": long, "b.py": f"\x1b[2J[red]{'wide ' * 30}END\n", "c.py": long})
+    line.advance()
+    with writing(town.town) as db:
+        db.need(MergeRequest, mr).summary = "Unsure of [b]rounding"
+
+    async def steps(person):
+        await person.press("3")
+        await person.sees("| Unsure of [b]rounding")
+        await person.press("d")
+        await person.sees("Next file")
+        await person.press("n", "n")
+        await person.sees("2/3 b.py")
+        assert "+\\x1b[2J[red]wide" in person.screen and "END" in person.screen
+        await person.press("G")
+        await person.sees("+line 99")
+        gt("mq", "retry", mr)
+        line.advance()
+        await person.press("p", "y")
+        await person.until(lambda: "changed since" in person.notices)
+        assert not line[mr].approved
+        await person.press("d")
+        await person.sees("Next file")
+        await person.press("p", "y")
+        await person.until(lambda: line[mr].approved)
+        line.advance()
+        person.app._board_is_stale.set()
+        await person.press("7")
+        await person.sees("merged: it landed on main")
+        await person.press("d")
+        await person.sees("3 files changed")
+
+    drive(town, steps)
+
+
+def test_send_back_cancel_retry_and_read_an_answer(town, monkeypatch):
+    monkeypatch.setattr("polecat._operations.tasks.boot", lambda *_: [])
+    ended_task(town, "Why is it slow?", TaskStatus.ANSWERED, summary="An index is missing.")
+    line = Line(town)
+    line.set(refinery__mode="review")
+    mr = line.request({"a": ""}, agent=town.script(LISTENER))
+    line.advance()
+
+    async def steps(person):
+        await person.press("7")
+        await person.sees("| An index is missing.")
+        assert "The agent's answer" in person.screen and "Retry" not in person.screen
+        await person.press("3", "t", "y")
+        await person.until(lambda: line[mr].status == "queued")
+        await person.sees("queued")
+        await person.answers("b", "Keep the old flag")
+        await person.sees("No merge request is open")
+        assert "Keep the old flag" in str(town.rows(TaskNote))
+        await person.press("1", "c", "y")
+        await person.sees("No polecats")
+        assert line.task(mr).status == "cancelled"
+        await person.press("7", "t", "enter")
+        await person.until(lambda: "Slung" in person.notices)
+        assert line.task(mr).status == "running"
+
+    drive(town, steps)
+
+
 def test_a_crowd_is_filtered_and_the_cursor_keeps_its_row(town):
     crowd(town, 30)
 
@@ -152,30 +219,6 @@ def test_a_crowd_is_filtered_and_the_cursor_keeps_its_row(town):
         assert "\x1b" not in person.screen
 
     drive(town, steps)
-
-
-@pytest.fixture
-def terminal(tmp):
-    """Starts a command in an 80x24 pane of a tmux of its own, which is not the town's."""
-
-    def tmux(*args):
-        argv = ["tmux", "-u", "-S", tmp / "person.sock", "-f", "/dev/null", *args]
-        return subprocess.run(argv, capture_output=True, text=True, timeout=60).stdout
-
-    class Terminal:
-        def start(self, *args):
-            command = f"{shlex.join([INSTALLED, *args])}; echo exit $?; sleep 1000"
-            tmux("new-session", "-d", "-x", "80", "-y", "24", command)
-
-        def press(self, *keys):
-            tmux("send-keys", *keys)
-
-        def sees(self, text):
-            return until(
-                lambda: text in (screen := tmux("capture-pane", "-p")) and screen, 120, 0.2
-            )
-
-    return Terminal()
 
 
 def test_in_a_real_pane_it_attaches_comes_back_and_quits(town, terminal):

@@ -1,0 +1,1 @@
+"""A change as the person reads it, in `gt review` and in the dashboard."""

@@ -1,0 +1,1 @@
+"""Worktrees in which the person tries a merge request. Their edits there are never lost."""
