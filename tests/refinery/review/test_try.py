@@ -7,10 +7,12 @@ from pathlib import Path
 
 import pytest
 
+from deacon._moved.town import mend_move
 from deacon._retention import clear_tries
 from gastown._core.rigs.slots import free_slot
-from gastown._core.store.session import reading
+from gastown._core.store.session import close_databases, reading
 from gastown._core.town import Town
+from refinery._queue.queue import Queue
 from tests.support.cli import INSTALLED, gt
 from tests.support.repos import commit, git, write
 from tests.support.town import SLEEPER
@@ -124,3 +126,20 @@ def test_it_warns_of_a_shell_that_leads_into_the_checkout(line):
     mr = line.request({"a": ""})
     ran = gt("mq", "try", mr, env={"PYTHONPATH": str(line.seed)})
     assert "PYTHONPATH" in ran.err and f"gt mq try {mr} --shell" in ran.err
+
+
+def test_edits_outlive_a_move_of_the_town_and_land_as_the_manual_says(line, tmp, monkeypatch):
+    mr = line.request({"a": ""})
+    write(tried(mr), {"mine": ""})
+    close_databases()
+    monkeypatch.setenv("GT_TOWN_ROOT", str(moved := line.town.root.rename(tmp / "moved")))
+    mend_move(town := Town(moved))
+
+    path = tried(mr)
+    commit(path, {"mine": "more"})
+    git(path, "push", "-q", "origin", "HEAD:my-fix")
+    gt("mq", "submit", "my-fix", cwd=path)
+    gt("mq", "reject", mr)
+    Queue(town, "shop").advance()
+
+    assert path.is_relative_to(moved) and line.files == {"a", "mine"}
