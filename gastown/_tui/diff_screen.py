@@ -37,7 +37,12 @@ class _Page(ScrollView, can_focus=False):
             ((text, style),) = line
             if text.startswith(FILE_START) and style == "bold":
                 self.files[len(self._rows)] = text.rpartition(" b/")[2].removeprefix(FILE_START)
-            self._rows += [[(row, style)] for row in chopped(text.expandtabs(4), width)]
+            first, *rest = chopped(text.expandtabs(4), width)
+            self._rows.append([(first, style)])
+            if rest:  # The mark keeps the rest of a line from passing for a line of its own.
+                self._rows += [
+                    [("↪", "dim"), (row, style)] for row in chopped("".join(rest), width - 1)
+                ]
         self.virtual_size = Size(width, len(self._rows))
         self.refresh()
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from gastown._core.console.columns import columns_of
 from gastown._core.console.durations import epoch_of
 from gastown._core.console.output import Line
+from gastown._core.console.quoting import title_of
 from gastown._core.console.text import plural
 from gastown._views.formatting import STATE_STYLES, age, by_urgency, fit, severity_style, whole_rows
 from gastown._views.loops import brief_text, loop_style, waiting_text
@@ -43,9 +44,9 @@ def status_lines(overview: Overview, width: int, *, everything: bool = False) ->
 
 
 def task_text(overview: Overview, task_id: str | None) -> str:
-    """Return "" for a task that the overview does not have."""
+    """Return a task's title, or "" for a task that the overview does not have."""
     task = overview["tasks"].get(task_id or "")
-    return task["text"] if task else ""
+    return title_of(task["text"], 160) if task else ""
 
 
 def _needs_lines(overview: Overview, width: int, everything: bool) -> Iterator[Line]:
@@ -70,7 +71,9 @@ def _need_lines(need: AttentionInfo, now: float, width: int, everything: bool) -
     lead, _, quoted = subject.partition(": ")
     if quoted.endswith("…") and detail and fit(detail[0], _ALL).startswith(quoted[:-1]):
         subject = lead  # The rest is the start of the detail, which has it whole.
-    rows = whole_rows(subject, width - 4 - len(waited))
+    room = width - 4 - len(waited)
+    # One that ends in the start of a task's text has no cause to lose.
+    rows = [fit(subject, room)] if subject.endswith("…") else whole_rows(subject, room)
     for number, row in enumerate(rows, 1):
         mark = ("  ! " if number == 1 else "    ", severity_style(need["severity"]))
         yield [mark, (row, ""), (waited if number == len(rows) else "", "dim")]

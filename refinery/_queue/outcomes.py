@@ -4,7 +4,8 @@ import shlex
 from collections.abc import Sequence
 
 from gastown._core.caller import MAYOR
-from gastown._core.console.text import one_line, storable
+from gastown._core.console.quoting import title_of
+from gastown._core.console.text import storable
 from gastown._core.ledger.alerts import AlertSpec, raise_alert, resolve_alerts
 from gastown._core.ledger.events import record
 from gastown._core.ledger.mail_dispatch import send
@@ -134,7 +135,7 @@ def mark_unmergeable(context: RoundContext, request: MergeRequest, reason: str) 
 def mark_held(db: Db, request: MergeRequest, reason: str, command: str, detail: str = "") -> None:
     move_request(db, request, RequestStatus.HELD, reason)
     task = task_of(db, request)
-    subject = f"{request.id} waits for you: {one_line(task.text if task else request.branch, 50)}"
+    subject = f"{request.id} waits for you: {title_of(task.text if task else request.branch, 50)}"
     parts = (reason, detail, f"`gt mq status {request.id}` shows its diff and its gates.")
     text = "\n\n".join(part for part in parts if part)
     fault = AlertSpec(f"{alert_prefix(request)}held", subject, text, command, "medium")

@@ -11,6 +11,8 @@ from gastown._core.console.text import one_line, printable
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
 
+_LESS = "-R -Ps?e(END) :Space for more, .q goes on"
+
 Line = list[tuple[str, str]]
 """Pieces of text, each with a style: a colour, "bold", "dim" or none."""
 
@@ -37,7 +39,12 @@ def page_lines(lines: Sequence[Line]) -> bool:
     widths = (columns_of("".join(text for text, _ in line).expandtabs()) for line in lines)
     is_long = sum(1 + width // (columns + 1) for width in widths) > rows - 3
     if is_long:
-        click.echo_via_pager(_rendered(lines).removesuffix("\n"))
+        options = os.environ.setdefault("LESS", _LESS)
+        try:
+            click.echo_via_pager(_rendered(lines).removesuffix("\n"))
+        finally:
+            if options == _LESS:
+                del os.environ["LESS"]
     else:
         say_lines(lines)
     return is_long

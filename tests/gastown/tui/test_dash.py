@@ -70,7 +70,7 @@ def test_sling_look_nudge_and_nuke(town, monkeypatch):
         await person.sees("Nuke the polecat")
         await person.press("escape")
         await person.answers("s", "Fix [b]it[/b]\nand test it")
-        await person.sees("Fix [b]it[/b] and")
+        await person.sees("Fix [b]it[/b]")
         assert town.rows(Task)[0].text == "Fix [b]it[/b]\nand test it"
         (name,) = town.polecats()
         await person.answers("n", "Hurry")
