@@ -16,7 +16,7 @@ from gastown._core.ledger.mail_store import OPEN, mail_id
 from gastown._core.ledger.restored import HOLD_ALERT
 from gastown._core.store.session import Db
 from gastown._core.store.tables.ledger import Alert, Mail
-from gastown._core.store.tables.polecats import Phase, Polecat, Wisp
+from gastown._core.store.tables.polecats import Phase, Polecat, Task, TaskStatus, Wisp
 from gastown.api._areas.status import AttentionInfo
 from witness._patrol.cases import Case
 
@@ -152,7 +152,7 @@ def _unread_mail(db: Db) -> Iterator[AttentionItem]:
         col(Mail.id).not_in(select(Alert.mail_id).where(col(Alert.mail_id).is_not(None))),
     )
     for mail in db.exec(query):
-        number, news = mail_id(mail.id or 0), _as_news(mail)
+        number, news = mail_id(mail.id or 0), _as_news(db, mail)
         yield AttentionItem(
             f"mail:{number}",
             NEWS if news else "mail",
@@ -166,14 +166,13 @@ def _unread_mail(db: Db) -> Iterator[AttentionItem]:
         )
 
 
-def _as_news(mail: Mail) -> str:
-    """Put it in a line if it is gt's own word that work ended well. Otherwise return ""."""
-    if mail.author != Author.GT:
-        return ""
+def _as_news(db: Db, mail: Mail) -> str:
+    """Put it in a line if it says that work ended well. Otherwise return ""."""
     message = parse(mail.subject, mail.body)
-    if message.kind == "ANSWERED":
-        return f"Answered: {message.argument}"
-    if message.kind == "SWARM_COMPLETE":
+    if task_id := message.field("Answer-To"):
+        task = db.get(Task, task_id)
+        return mail.subject if task and task.status == TaskStatus.ANSWERED else ""
+    if message.kind == "SWARM_COMPLETE" and mail.author == Author.GT:
         fields = ("merged", "answered", "cancelled", "held", "failed")
         counts = {name: count for name in fields if (count := message.field(name)) not in ("", "0")}
         if not counts.keys() & {"held", "failed"}:

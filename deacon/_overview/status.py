@@ -28,7 +28,7 @@ from gastown._core.settings.load import last_good_settings
 from gastown._core.settings.schema import Settings
 from gastown._core.store.connection import MEND_COMMAND, DatabaseLost, waiting_at_most
 from gastown._core.store.session import Db, reading
-from gastown._core.store.tables.polecats import LIVE, Polecat, Task, TaskStatus
+from gastown._core.store.tables.polecats import ENDED, LIVE, Polecat, Task, TaskStatus
 from gastown._core.store.tables.queue import MergeRequest, Swarm
 from gastown._core.store.tables.rigs import DaemonRecord, Rig
 from gastown._core.tmux.client import server_process
@@ -225,7 +225,7 @@ def _read_rig(
     tasks = [task for task in work.tasks if task.status in _UNDER_WAY]
     tasks += [task for task in db.exec(lingering) if task.rig == rig.name]
     ended = select(Task.status, func.count()).where(
-        col(Task.status).in_((TaskStatus.MERGED, TaskStatus.FAILED, TaskStatus.CANCELLED)),
+        col(Task.status).in_(ENDED),
         Task.rig == rig.name,
         Task.updated_at > time.time() - _DAY,
     )

@@ -18,8 +18,9 @@ def town_line(frame: Frame) -> Line:
     line = [(f"gt {name}", "bold")]
     counts = Counter(polecat["state"] for polecat in frame.polecats)
     line += [(f"  {counts[s]} {s}", style) for s, style in STATE_STYLES.items() if counts[s]]
-    if merged := sum(rig["ended_in_last_day"].get("merged", 0) for rig in rigs):
-        line.append((f"  {merged} merged in 24h", ""))
+    ended = sum((Counter(rig["ended_in_last_day"]) for rig in rigs), Counter[str]())
+    if done := [f"{ended[status]} {status}" for status in ("merged", "answered") if ended[status]]:
+        line.append((f"  {', '.join(done)} in 24h", ""))
     daemons = [frame.overview["status"]["deacon"]]
     for rig in rigs:
         if rig["state"] != "parked":

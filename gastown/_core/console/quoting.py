@@ -3,6 +3,7 @@
 import re
 import textwrap
 
+from gastown._core.console.columns import chopped
 from gastown._core.console.text import printable
 
 _FRONT_MATTER = re.compile(r"(?s)\A---\n.*?\n---\n")
@@ -39,10 +40,12 @@ def agents_words(
     Each row starts with a bar, so that nothing in it can pass for what gt itself says. `rest` is
     the command that shows the rows beyond `most_rows`.
     """
+    room = max(20, width - len(_BAR))
     rows = [
-        row
+        part
         for line in printable(text).strip().splitlines()
-        for row in textwrap.wrap(line, max(20, width - len(_BAR)), break_on_hyphens=False) or [""]
+        for row in textwrap.wrap(line, room, break_on_hyphens=False) or [""]
+        for part in chopped(row, room)  # textwrap takes a wide character for one column.
     ]
     if not rows:
         return ""

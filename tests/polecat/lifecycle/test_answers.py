@@ -46,6 +46,9 @@ def test_a_question_that_is_answered_is_a_success_and_the_person_gets_the_text(t
     assert (waited.succeeded, waited.merged, waited.tasks[0].summary) == (True, False, ANSWER)
     [mail] = [mail for mail in town.mail() if mail["from"] == "shop/ash"]
     assert mail["subject"].startswith(f"Answer to {task}: Find out") and ANSWER in mail["body"]
+    status = gt("status", "--json").json
+    assert mail["subject"] in [item["subject"] for item in status["news"]]
+    assert status["needs_you"] == [] and status["rigs"][0]["ended_in_last_day"] == {"answered": 1}
     for again in (("task", "retry", task), ("mail", "reply", mail["id"], "-m", "Mend it")):
         assert f"--follow {task}" in gt(*again, expect=1).err
 

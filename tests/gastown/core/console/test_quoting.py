@@ -33,3 +33,7 @@ def test_long_words_can_be_cut_and_none_have_no_heading() -> None:
     cut = agents_words("a\nb\nc\nd", is_answer=True, most_rows=2)
     assert cut == "The agent's answer:\n  | a\n  | b\n  | … and 2 more lines"
     assert agents_words(" \n") == ""
+
+
+def test_wide_characters_do_not_push_a_row_past_its_bar():
+    assert agents_words("漢" * 50).splitlines()[1:] == ["  | " + "漢" * 38, "  | " + "漢" * 12]
