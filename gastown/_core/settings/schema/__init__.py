@@ -6,6 +6,7 @@ from pydantic import Field
 from pydantic.fields import FieldInfo
 
 from gastown._core.settings.schema.agents import AgentSettings
+from gastown._core.settings.schema.forge import ForgeSettings
 from gastown._core.settings.schema.refinery import RefinerySettings
 from gastown._core.settings.schema.salvage import SalvageSettings
 from gastown._core.settings.schema.supervision import (
@@ -23,6 +24,7 @@ class Settings(Section):
     deacon: DeaconSettings = Field(default_factory=DeaconSettings.model_construct)
     polecat: PolecatSettings = Field(default_factory=PolecatSettings.model_construct)
     refinery: RefinerySettings = Field(default_factory=RefinerySettings.model_construct)
+    forge: ForgeSettings = Field(default_factory=ForgeSettings.model_construct)
     verify: VerifySettings = Field(default_factory=VerifySettings.model_construct)
     salvage: SalvageSettings = Field(default_factory=SalvageSettings.model_construct)
     notify: NotifySettings = Field(default_factory=NotifySettings.model_construct)
