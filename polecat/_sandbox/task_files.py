@@ -28,6 +28,7 @@ _ORPHAN_AGE = 3600.0
 _OPTIONS = (
     *("rig", "author", "agent", "target", "base", "after", "also_after", "no_merge", "created_at"),
     *("priority", "context", "attachments", "edited_by", "edited_at", "reverts", "follows"),
+    *("issue_number", "issue_url"),
 )
 _OPEN = Prepared(select(Task.id).where(col(Task.status).in_(set(TaskStatus) - set(ENDED))))
 # These read what `exports` wrote. `shlex.split` would too, but goes a character at a time.

@@ -58,6 +58,7 @@ def _to_format_2(db: sqlite3.Connection) -> None:
         db.execute(f"ALTER TABLE {table} ADD COLUMN summary VARCHAR DEFAULT '' NOT NULL")
     _add_steering(db)
     _add_stories(db)
+    _add_issues(db)
 
 
 def _add_steering(db: sqlite3.Connection) -> None:
@@ -195,6 +196,12 @@ def _add_stories(db: sqlite3.Connection) -> None:
     for task_id, at, note in db.execute(noted).fetchall():
         story = [{"at": at, "kind": "old_note", "by": "gt", "text": note}]
         db.execute("UPDATE task SET story = ? WHERE id = ?", (json.dumps(story), task_id))
+
+
+def _add_issues(db: sqlite3.Connection) -> None:
+    db.execute("ALTER TABLE task ADD COLUMN issue_number INTEGER")
+    db.execute("ALTER TABLE task ADD COLUMN issue_url VARCHAR")
+    db.execute("ALTER TABLE task ADD COLUMN issue_was_closed BOOLEAN DEFAULT '0' NOT NULL")
 
 
 def _add_spending(db: sqlite3.Connection) -> None:

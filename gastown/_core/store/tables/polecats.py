@@ -102,6 +102,12 @@ class Task(SQLModel, table=True):
     follows: str | None = None
     """The earlier task that it continues, whose story its agents are told too."""
 
+    issue_number: int | None = None
+    """The forge's issue that it came from. Its pull request says `Closes #N`."""
+    issue_url: str | None = None
+    issue_was_closed: bool = Field(default=False, sa_column_kwargs={"server_default": "0"})
+    """That cancelled it once. If it is at work again, the person has retried it all the same."""
+
     @property
     def after_all(self) -> list[str]:
         """The tasks that must merge or be answered before it starts."""
