@@ -137,6 +137,8 @@ class Pull(Issue):
     branch: str
     base: str
     head: str = ""
+    heads: list[str] = field(default_factory=list)
+    """Each head that it has had."""
     draft: bool = False
     reviewers: list[str] = field(default_factory=list)
     reviews: list[Review] = field(default_factory=list)
@@ -267,6 +269,7 @@ class Repository:
             ref = self.hub.pull_ref.format(pull.number)
             self.bare.git("fetch", "-q", pull.source.bare.path, f"+refs/heads/{pull.branch}:{ref}")
             pull.head = head
+            pull.heads.append(head)
             pull.touch()
 
 

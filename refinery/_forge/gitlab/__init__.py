@@ -1,0 +1,5 @@
+"""GitLab, hosted or self-managed, through python-gitlab."""
+
+from refinery._forge.gitlab.client import GitLab
+
+__all__ = ["GitLab"]
