@@ -1,0 +1,1 @@
+"""A stand-in for GitHub, held to the descriptions that GitHub publishes."""
