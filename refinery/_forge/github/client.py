@@ -115,7 +115,7 @@ class GitHub(Forge):
 
     @readable()
     def merge(self, number: int, head_commit: str, strategy: str) -> bool:
-        return merging.merge(self._api, self._marks, number, head_commit, strategy)
+        return merging.merge(self._api, number, head_commit, strategy)
 
     @readable()
     def labelled_issues(self, label: str) -> list[Issue]:

@@ -9,6 +9,9 @@ from refinery._forge.records import Comment, CommentKind
 
 ACTOR = "{ __typename login }"
 _SAID = f"fullDatabaseId author {ACTOR} body createdAt publishedAt isMinimized"
+_REVIEW = f"{_SAID} state authorCanPushToRepository"
+_THREAD = f"""id isResolved path line originalLine
+  comments(first: 100) {{ {PAGE_INFO} nodes {{ {_SAID} state }} }}"""
 _REVIEW_KINDS = {"APPROVED": CommentKind.APPROVAL, "CHANGES_REQUESTED": CommentKind.CHANGE_REQUEST}
 _REST_OF_THREAD = f"""query($id: ID!, $cursor: String) {{
   node(id: $id) {{
@@ -31,39 +34,50 @@ def moment(text: str) -> float:
     return datetime.fromisoformat(text).timestamp()
 
 
-def all_of(api: Api, parent: str, number: int, name: str, fields: str) -> list[Json]:
-    """Return the whole of a list that belongs to an `issue` or a `pullRequest`."""
-    listing = f"{name}(first: 100, after: $cursor) {{ {PAGE_INFO} nodes {{ {fields} }} }}"
-    parameters = "$number: Int!, $cursor: String"
-    query = in_repository(f"{parent}(number: $number) {{ {listing} }}", parameters)
-    pages = api.repository_pages(query, number=number)
-    return [node for page in pages for node in page[parent][name]["nodes"] if node]
+def lists_of(api: Api, parent: str, number: int, **fields: str) -> dict[str, list[Json]]:
+    """Return whole lists of an `issue` or a `pullRequest`. Their first pages come in one query."""
+
+    def query(*names: str) -> str:
+        lists = (
+            f"{name}(first: 100, after: $cursor) {{ {PAGE_INFO} nodes {{ {fields[name]} }} }}"
+            for name in names
+        )
+        asked = f"{parent}(number: $number) {{ {' '.join(lists)} }}"
+        return in_repository(asked, "$number: Int!, $cursor: String")
+
+    whole = {}
+    for name, first in api.repository(query(*fields), number=number)[parent].items():
+        nodes, page = first["nodes"], first["pageInfo"]
+        if page["hasNextPage"]:
+            for more in api.repository_pages(query(name), number=number, cursor=page["endCursor"]):
+                nodes += more[parent][name]["nodes"]
+        whole[name] = list(filter(None, nodes))
+    return whole
 
 
 def on_issue(api: Api, number: int) -> list[Comment]:
-    said = all_of(api, "issue", number, "comments", _SAID)
+    said = lists_of(api, "issue", number, comments=_SAID)["comments"]
     return [_comment(each, "comment", CommentKind.GENERAL) for each in said]
 
 
 def on_pull(api: Api, number: int) -> tuple[list[Comment], dict[str, bool]]:
     """Return the comments, and whether each reviewer may push."""
-    said = all_of(api, "pullRequest", number, "comments", _SAID)
-    comments = [_comment(each, "comment", CommentKind.GENERAL) for each in said]
-    fields = f"{_SAID} state authorCanPushToRepository"
-    reviews = all_of(api, "pullRequest", number, "reviews", fields)
-    for review in filter(_is_sent, reviews):
+    said = lists_of(
+        api, "pullRequest", number, comments=_SAID, reviews=_REVIEW, reviewThreads=_THREAD
+    )
+    comments = [_comment(each, "comment", CommentKind.GENERAL) for each in said["comments"]]
+    for review in filter(_is_sent, said["reviews"]):
         kind = _REVIEW_KINDS.get(review["state"], CommentKind.REVIEW)
         if review["body"] or kind is not CommentKind.REVIEW:  # Else it only holds inline comments.
             comments.append(_comment(review, "review", kind))
-    comments += _inline(api, number)
+    comments += _inline(api, said["reviewThreads"])
     comments.sort(key=lambda comment: comment.created_at)
-    return comments, {login_of(r["author"]): r["authorCanPushToRepository"] for r in reviews}
+    may_push = {login_of(r["author"]): r["authorCanPushToRepository"] for r in said["reviews"]}
+    return comments, may_push
 
 
-def _inline(api: Api, number: int) -> Iterator[Comment]:
-    first_page = f"comments(first: 100) {{ {PAGE_INFO} nodes {{ {_SAID} state }} }}"
-    fields = f"id isResolved path line originalLine {first_page}"
-    for thread in all_of(api, "pullRequest", number, "reviewThreads", fields):
+def _inline(api: Api, threads: list[Json]) -> Iterator[Comment]:
+    for thread in threads:
         said, page = thread["comments"]["nodes"], thread["comments"]["pageInfo"]
         if page["hasNextPage"]:
             for more in api.graphql_pages(_REST_OF_THREAD, id=thread["id"], cursor=page["endCursor"]):

@@ -1,7 +1,7 @@
 """Reads issues, and what one said when it was labelled."""
 
 from refinery._forge.github.api import PAGE_INFO, Api, Json, in_repository
-from refinery._forge.github.comments import ACTOR, all_of, login_of, moment
+from refinery._forge.github.comments import ACTOR, lists_of, login_of, moment
 from refinery._forge.interface import ForgeError, Trouble
 from refinery._forge.records import Issue, Labelling
 
@@ -50,8 +50,8 @@ def labelling(api: Api, number: int, label: str) -> Labelling | None:
     title = next((rename["previousTitle"] for rename in renames), issue["title"])
     text = issue["body"]
     if issue["lastEditedAt"] and moment(issue["lastEditedAt"]) >= at:
-        versions = all_of(api, "issue", number, "userContentEdits", "editedAt deletedAt diff")
-        text = _text_at(at, versions, moment(issue["createdAt"]))
+        history = lists_of(api, "issue", number, userContentEdits="editedAt deletedAt diff")
+        text = _text_at(at, history["userContentEdits"], moment(issue["createdAt"]))
     return Labelling(login_of(ours[-1]["actor"]), title, text)
 
 

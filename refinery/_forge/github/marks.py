@@ -46,11 +46,7 @@ class Marks:
     def note(self, number: int, pull: Json) -> None:
         """Make news of a pull request that was read before GitHub knew whether it can merge."""
         if pull["state"] == "OPEN" and "UNKNOWN" in (pull["mergeable"], pull["mergeStateStatus"]):
-            self.doubt(number)
-
-    def doubt(self, number: int) -> None:
-        """Change its mark, so that it is looked at again."""
-        self._doubts[number] += 1
+            self._doubts[number] += 1
 
     def _mark(self, number: int, pull: Json) -> str:
         merging = f"{pull.pop('mergeable')} {pull.pop('mergeStateStatus')}"

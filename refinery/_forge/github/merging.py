@@ -8,7 +8,6 @@ from urllib.parse import quote
 
 from refinery._forge.github.api import Api, Json, in_repository
 from refinery._forge.github.errors import GitHubError
-from refinery._forge.github.marks import Marks
 from refinery._forge.interface import ForgeError, Trouble
 
 # UNSTABLE means that a check which the rules do not require has not passed.
@@ -17,7 +16,7 @@ _NOT_NOW = (405, 409)
 _STANDING = in_repository(
     """merge: mergeCommitAllowed squash: squashMergeAllowed rebase: rebaseMergeAllowed
     pullRequest(number: $number) {
-      id state isDraft headRefOid baseRefName mergeable mergeStateStatus reviewDecision
+      id state isDraft headRefOid baseRefName mergeStateStatus reviewDecision
       canBeRebased isMergeQueueEnabled isInMergeQueue
       baseRef {
         refUpdateRule { requiresLinearHistory }
@@ -31,10 +30,9 @@ _ENQUEUE = """mutation($id: ID!, $head: GitObjectID!) {
 }"""
 
 
-def merge(api: Api, marks: Marks, number: int, head_commit: str, strategy: str) -> bool:
+def merge(api: Api, number: int, head_commit: str, strategy: str) -> bool:
     repository = api.repository(_STANDING, ["branchProtectionRule"], number=number)
     pull = repository["pullRequest"]
-    marks.note(number, pull)
     if pull["state"] != "OPEN" or pull["headRefOid"] != head_commit:
         return bool(pull["state"] == "MERGED" and pull["headRefOid"] == head_commit)
     if pull["isInMergeQueue"] or not _rules_are_met(pull):
@@ -55,8 +53,6 @@ def merge(api: Api, marks: Marks, number: int, head_commit: str, strategy: str) 
     except GitHubError as error:
         if error.status not in _NOT_NOW:
             raise
-        if "was modified" in error.message:  # A branch moved in this very moment.
-            marks.doubt(number)
         return False
     return bool(reply["merged"])
 
