@@ -80,7 +80,9 @@ def _inline(api: Api, threads: list[Json]) -> Iterator[Comment]:
     for thread in threads:
         said, page = thread["comments"]["nodes"], thread["comments"]["pageInfo"]
         if page["hasNextPage"]:
-            for more in api.graphql_pages(_REST_OF_THREAD, id=thread["id"], cursor=page["endCursor"]):
+            for more in api.graphql_pages(
+                _REST_OF_THREAD, id=thread["id"], cursor=page["endCursor"]
+            ):
                 said += more["node"]["comments"]["nodes"]
         for each in filter(_is_sent, said):
             comment = _comment(each, "inline", CommentKind.INLINE)

@@ -38,7 +38,9 @@ class Marks:
         ordered, marks = sorted(set(numbers)), {}
         for start in range(0, len(ordered), _AT_ONCE):
             names = {f"pull{number:d}": number for number in ordered[start : start + _AT_ONCE]}
-            fields = (f"{name}: pullRequest(number: {n}) {{ ...mark }}" for name, n in names.items())
+            fields = (
+                f"{name}: pullRequest(number: {n}) {{ ...mark }}" for name, n in names.items()
+            )
             found = self._api.repository(in_repository(" ".join(fields)) + _FIELDS, names)
             marks |= {n: self._mark(n, found[name]) for name, n in names.items() if found[name]}
         return marks

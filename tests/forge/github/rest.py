@@ -179,7 +179,9 @@ def shown_run(server, repo, check):
 
 
 def runs_on(repo, commit):
-    return [check for check in reversed(repo.checks) if check.commit == commit and not check.external]
+    return [
+        check for check in reversed(repo.checks) if check.commit == commit and not check.external
+    ]
 
 
 @route("GET", "commits/{commit}/check-runs")
@@ -203,7 +205,12 @@ def workflow_runs(server, request, repo):
 @route("GET", "commits/{commit}/status")
 def statuses(server, request, repo, commit):
     found = [
-        {"id": c.id, "context": c.name, "state": status_state(c), "description": c.log[:140] or None}
+        {
+            "id": c.id,
+            "context": c.name,
+            "state": status_state(c),
+            "description": c.log[:140] or None,
+        }
         for c in repo.checks_on(commit)
         if c.external
     ]
