@@ -23,7 +23,16 @@ def published(name):
 
 @functools.cache
 def description(name=CLOUD):
-    return Description(json.loads(published(name)))
+    return Description(json.loads(published(name), object_hook=_mended))
+
+
+def _mended(part):
+    """GitHub leaves null out of nullable enums, and requires a field that it does not describe."""
+    if part.get("nullable") is True and "enum" in part:
+        part["enum"].append(None)
+    if isinstance(part.get("required"), list) and "properties" in part:
+        part["required"] = [name for name in part["required"] if name in part["properties"]]
+    return part
 
 
 class Description:
