@@ -35,7 +35,8 @@ class Marks:
         self._doubts: Counter[int] = Counter()
 
     def read(self, numbers: Collection[int]) -> dict[int, str]:
-        ordered, marks = sorted(set(numbers)), {}
+        ordered = sorted(set(numbers))
+        marks: dict[int, str] = {}
         for start in range(0, len(ordered), _AT_ONCE):
             names = {f"pull{number:d}": number for number in ordered[start : start + _AT_ONCE]}
             fields = (
