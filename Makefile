@@ -20,7 +20,7 @@ demo: setup
 PYTEST := $(BIN)/pytest -q -n 4 --maxschedchunk 2
 
 test: setup
-	$(PYTEST) -m "not slow"
+	$(PYTEST) -m "not slow and not gitea"
 
 test-all: setup
 	$(PYTEST)

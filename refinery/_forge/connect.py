@@ -16,7 +16,7 @@ from refinery._forge.remotes import Location, NoForge, locate
 from refinery._forge.tokens import HOST_VARIABLE, token_by_command, usual_token
 
 # By name, so that only the library of the forge in use is imported.
-_CLIENTS = {
+CLIENTS = {
     "github": "refinery._forge.github:GitHub",
     "gitlab": "refinery._forge.gitlab:GitLab",
     "gitea": "refinery._forge.gitea:Gitea",
@@ -44,7 +44,7 @@ def connect(town: Town, rig: Rig, settings: ForgeSettings, env: Mapping[str, str
         token = token_by_command(settings.token_command, place, env, town.root)
     else:
         token = usual_token(place, env, town.root, is_named=bool(settings.url))
-    client: type[Forge] = resolve_name(_CLIENTS[place.kind])
+    client: type[Forge] = resolve_name(CLIENTS[place.kind])
     return Connection(client(Address(place.url, place.repository, token)), place)
 
 
