@@ -4,6 +4,7 @@ import time
 from dataclasses import replace
 
 from deacon._backup import back_up_if_due
+from deacon._issues.watch import IssueWatch
 from deacon._loops import keep_loops_running
 from deacon._reads import ReadServer
 from deacon._recover import recover_tasks
@@ -13,7 +14,7 @@ from deacon._supervise import Supervisor
 from gastown._core.caller import MAYOR
 from gastown._core.console.text import one_line
 from gastown._core.daemon.identity import Daemon, daemon_at
-from gastown._core.daemon.work import CycleContext, CycleResult, Reconciler
+from gastown._core.daemon.work import CycleContext, CycleResult, Reconciler, soonest
 from gastown._core.errors import GtError
 from gastown._core.ledger.events import record
 from gastown._core.ledger.mail_dispatch import handle_mail
@@ -31,6 +32,7 @@ class _Deacon:
         self._town = town
         self._supervisor = Supervisor(town)
         self._timetable = Timetable(town)
+        self._issues = IssueWatch(town)
 
     def cycle(self, context: CycleContext) -> CycleResult:
         try:
@@ -40,13 +42,14 @@ class _Deacon:
         recover_tasks(self._town)
         loops = keep_loops_running(self._town, context)
         self._timetable.check(context)
+        again_in = soonest(result.again_in, self._issues.check(context))
         if context.scheduled:
             before = time.time() - context.settings.deacon.history_retention
             context.workers.start("history", lambda: expire_history(self._town, before))
             context.workers.start("packing", lambda: pack_rigs(self._town))
             context.workers.start("tries", lambda: clear_tries(self._town))
             context.workers.start("backup", lambda: back_up_if_due(self._town, context.settings))
-        return replace(result, exits=result.exits | loops)
+        return replace(result, again_in=again_in, exits=result.exits | loops)
 
     async def serve(self) -> None:
         self._timetable.start()

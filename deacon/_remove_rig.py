@@ -15,6 +15,7 @@ from gastown._core.daemon.identity import daemons_of
 from gastown._core.errors import Conflict, Forbidden
 from gastown._core.ledger.alerts import open_alerts, resolve_alert
 from gastown._core.ledger.events import record
+from gastown._core.settings.label_environment import forget_label_environment
 from gastown._core.store.session import Db, reading, writing
 from gastown._core.store.tables.collisions import Collision
 from gastown._core.store.tables.polecats import ENDED, Salvage, Task, TaskStatus
@@ -164,6 +165,7 @@ def _forget(db: Db, rig: str, exported: Path | None) -> None:
         move_request(db, request, RequestStatus.REJECTED, _REASON)
     for schedule in schedules.schedules_of(db, rig):
         schedules.forget(db, schedule)
+    forget_label_environment(db.town, rig)
     for alert in open_alerts(db):
         if alert.rig == rig:
             resolve_alert(db, alert.key)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from sqlalchemy.exc import DBAPIError
 
-from deacon._doctor import database, environment, liveness, moved, obstacles, orphans, set_ups
+from deacon._doctor import database, environment, forges, liveness, moved, obstacles, orphans, set_ups
 from deacon._doctor.findings import DoctorFinding, Level, from_error
 from gastown._core.errors import GtError
 from gastown._core.ledger.events import record
@@ -18,7 +18,7 @@ _MACHINE_CHECKS: list[Check] = [environment.tools, environment.agents, environme
 # Orphaned sessions and processes come before worktrees, which they may still be writing to.
 _TOWN_CHECKS: list[Check] = [
     *(environment.settings, environment.disk, database.backups, environment.remotes),
-    *(environment.verifier, set_ups.cache),
+    *(environment.verifier, forges.forge, set_ups.cache),
     moved.install,
     *(liveness.daemons, liveness.patrols, liveness.mail, liveness.polecats, liveness.requests),
     obstacles.git_locks,

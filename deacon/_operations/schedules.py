@@ -106,7 +106,7 @@ def _info(db: Db, schedule: Schedule) -> ScheduleInfo:
 
 
 def _waits_for(db: Db, schedule: Schedule) -> str | None:
-    if paused := records.why_paused(db, schedule):
+    if paused := records.why_paused(db, schedule.rig):
         return paused
     if not DEACON.process(db.town):
         return "the Deacon is not running; `gt up` starts it"

@@ -122,7 +122,7 @@ def _restore(db: Db) -> Iterator[AttentionItem]:
 
 def _missed_schedules(db: Db) -> Iterator[AttentionItem]:
     for each in schedules_of(db):
-        if each.due_at < time.time() and not (why_paused(db, each) or DEACON.process(db.town)):
+        if each.due_at < time.time() and not (why_paused(db, each.rig) or DEACON.process(db.town)):
             subject = f"The schedule {each.name} is due, but the Deacon is not running"
             key = f"schedule:{each.name}:missed"
             yield AttentionItem(key, "state", "medium", subject, "", "gt up", each.rig, each.due_at)

@@ -56,12 +56,12 @@ def open_task(db: Db, schedule: Schedule) -> Task | None:
     return task if task and task.status not in ENDED else None
 
 
-def why_paused(db: Db, schedule: Schedule) -> str | None:
-    """Say what keeps it from running for now. A run that falls due meanwhile happens afterwards."""
-    if db.need(Rig, schedule.rig).parked:
-        return f"{schedule.rig} is parked"
-    if db.town.is_frozen(schedule.rig):
-        return f"{schedule.rig} is frozen"
+def why_paused(db: Db, rig: str) -> str | None:
+    """Say what keeps the Deacon from slinging. What falls due meanwhile happens afterwards."""
+    if db.need(Rig, rig).parked:
+        return f"{rig} is parked"
+    if db.town.is_frozen(rig):
+        return f"{rig} is frozen"
     return "the restored database is not confirmed" if db.town.restored_file.exists() else None
 
 

@@ -74,7 +74,7 @@ def _note_run(seen: Schedule, db: Db, task: Task) -> None:
 
 def _still_due(db: Db, seen: Schedule) -> Schedule:
     schedule = _unchanged(db, seen)
-    if schedule is None or why_paused(db, schedule):
+    if schedule is None or why_paused(db, schedule.rig):
         raise _NoLongerDue
     return schedule
 

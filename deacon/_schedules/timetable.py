@@ -39,7 +39,7 @@ class Timetable:
         """Every cycle sets the alarm afresh, and so does the one that follows a sleep."""
         now, alarms = time.time(), []
         with reading(self._town) as db:
-            schedules = [(each, why_paused(db, each)) for each in schedules_of(db)]
+            schedules = [(each, why_paused(db, each.rig)) for each in schedules_of(db)]
         for schedule, paused in schedules:
             if schedule.due_at > now:
                 alarms.append(schedule.due_at)

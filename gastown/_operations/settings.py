@@ -7,6 +7,11 @@ from gastown._core.ledger.mail_store import DEACON
 from gastown._core.rigs.install import install_town
 from gastown._core.rigs.lookup import all_rigs, rig_named
 from gastown._core.settings import edit, listing
+from gastown._core.settings.label_environment import (
+    LABEL,
+    forget_label_environment,
+    keep_label_environment,
+)
 from gastown._core.settings.load import check_key
 from gastown._core.store.session import writing
 from gastown._core.town import Town, find_town, locate_town
@@ -34,11 +39,22 @@ def list_settings(caller: Caller, request: ListSettings) -> list[SettingInfo]:
 
 def set_setting(caller: Caller, request: SetSetting) -> SetResult:
     check_key(request.key)
+    if request.key == LABEL:
+        caller.require_person(f"set {LABEL}")
     town, rig = locate_town(caller), _rig_name(caller, request.rig)
     if not town.exists():
         install_town(town)
         caller.listener.warn(f"Made a town at {town.root}.")
+    if request.key == LABEL:  # First, since the Deacon acts as soon as the file changes.
+        keep_label_environment(town, rig)
     value = edit.set_setting(town, rig, request.key, request.value)
+    if request.key == LABEL and value:
+        caller.listener.warn(
+            "While the town is up, each open issue with that label becomes a task. Those tasks get"
+            " this shell's environment, which is kept for them, keys included."
+        )
+    elif request.key == LABEL:
+        forget_label_environment(town, rig)
     _record_change(town, rig, f"{request.key} was set")
     result = SetResult(value=value, overriding_rigs=[], error=None)
     try:
@@ -53,6 +69,8 @@ def set_setting(caller: Caller, request: SetSetting) -> SetResult:
 def unset_setting(caller: Caller, request: UnsetSetting) -> None:
     town, rig = find_town(caller), _rig_name(caller, request.rig)
     edit.unset_setting(town, rig, request.key)
+    if request.key == LABEL:
+        forget_label_environment(town, rig)
     _record_change(town, rig, f"{request.key} was unset")
 
 

@@ -32,6 +32,7 @@ def task_page(task: TaskDetails) -> str:
         ("Attached", "\n".join(task["attachments"])),
         ("Reverts", task["reverts"]),
         ("Follows", task["follows"]),
+        ("Issue", task["issue_url"]),
         ("Salvage", task["salvage"]),
         *(("Request", f"{r['id']} ({r['status']}) from {r['branch']}") for r in task["requests"]),
     ]

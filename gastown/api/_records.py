@@ -47,6 +47,7 @@ class TaskInfo(TypedDict):
     attachments: list[str]
     reverts: str | None
     follows: str | None
+    issue_url: str | None
     swarm: str | None
     salvage: str | None
     summary: str

@@ -38,6 +38,7 @@ FUNCTIONS = {
     "town": "deacon._operations.town",
     "service": "deacon._operations.service",
     "schedules": "deacon._operations.schedules",
+    "issues": "deacon._operations.issues",
     "doctor": "deacon._operations.doctor",
     "status": "deacon._operations.status",
     "history": "deacon._operations.history",

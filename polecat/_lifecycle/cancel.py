@@ -1,6 +1,7 @@
 """Cancels a task or a swarm, together with the polecats and the merge requests."""
 
 import time
+from collections.abc import Callable
 
 from gastown._core.console.text import plural
 from gastown._core.errors import GtError
@@ -19,11 +20,19 @@ from polecat._state.swarms import find_swarm, tally
 from polecat._state.tasks import find_task, set_status
 
 
-def cancel_task(town: Town, task_id: str) -> tuple[Task, Polecat | None]:
-    """Cancel a task, and salvage and remove its polecat if it has one. Return both."""
-    reason = "the task was cancelled"
+def cancel_task(
+    town: Town,
+    task_id: str,
+    reason: str = "the task was cancelled",
+    on_cancel: Callable[[Db, Task], None] = lambda db, task: None,
+) -> tuple[Task, Polecat | None]:
+    """Cancel a task, and salvage and remove its polecat if it has one. Return both.
+
+    `on_cancel` runs first in the transaction that cancels it, and may raise to prevent that.
+    """
     with writing(town) as db:
         task = find_task(db, task_id)
+        on_cancel(db, task)
         polecat = _mark_cancelled(db, task, reason)
     removed = nuke(town, polecat, RemovalOutcome.CANCELLED, reason) if polecat else None
     clear_ended_tasks(town)

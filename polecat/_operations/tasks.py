@@ -33,6 +33,7 @@ from polecat._sandbox.attachments import read_attachments
 from polecat._slinging.edit import edit
 from polecat._slinging.first_run import settings_for_work, town_and_rig
 from polecat._slinging.follow import waits_on
+from polecat._slinging.asking import boot_and_describe, rig_and_options
 from polecat._slinging.sling import (
     SlingOptions,
     SlungTask,
@@ -49,21 +50,7 @@ from polecat._state.tasks import find_task, looks_like_task_id, task_json
 
 def sling(caller: Caller, request: Sling) -> SlingResult:
     text = checked(request.text, "the task")
-    earlier = None if request.follow is None else _task(find_town(caller), request.follow)
-    rig_name = request.rig or (earlier.rig if earlier else None)
-    options = SlingOptions(
-        agent=request.agent,
-        name=request.name,
-        base=request.base,
-        include_dirty=request.include_dirty,
-        after=[*(waits_on(earlier) if earlier else []), *request.after],
-        follows=earlier.id if earlier else None,
-        no_merge=request.no_merge,
-        target=request.target,
-        wait=request.wait,
-        priority=check_priority(request.priority),
-        attachments=read_attachments(caller.folder, request.attach),
-    )
+    rig_name, options = rig_and_options(caller, request)
     if request.may_be_id and looks_like_task_id(text):
         town = find_town(caller)
         task = _task(town, text)
@@ -73,7 +60,7 @@ def sling(caller: Caller, request: Sling) -> SlingResult:
             caller, rig_name, lambda settings: check_sling(text, options, settings, caller.env)
         )
         slung = sling_text(town, rig, text, options, settings_for_work(town, rig.name))
-    return _boot_and_describe(town, slung, request.boot)
+    return boot_and_describe(town, slung, request.boot)
 
 
 def retry_task(caller: Caller, request: RetryTask) -> SlingResult:
@@ -83,7 +70,7 @@ def retry_task(caller: Caller, request: RetryTask) -> SlingResult:
     attachments = read_attachments(caller.folder, request.attach)
     options = SlingOptions(request.agent, target=request.target, attachments=attachments)
     slung = sling_again(town, task, options, settings, note=note, fresh=request.fresh)
-    return _boot_and_describe(town, slung, request.boot)
+    return boot_and_describe(town, slung, request.boot)
 
 
 def edit_task(caller: Caller, request: EditTask) -> TaskInfo:
@@ -136,31 +123,3 @@ def cancel_task(caller: Caller, request: CancelTask) -> CancelResult:
 def _task(town: Town, wanted: str) -> Task:
     with reading(town) as db:
         return find_task(db, wanted)
-
-
-def _boot_and_describe(town: Town, slung: SlungTask, start_daemons: bool) -> SlingResult:
-    task, spawned = slung.task, slung.spawned
-    started = boot(town, task.rig) if start_daemons else []
-    polecat = spawned.polecat if spawned else None
-    waits = [f"Warning: no task starts, since {AFTER_RESTORE}."] * town.restored_file.exists()
-    with reading(town) as db:
-        waits_for = [before.id for before in still_before(db, task)]
-    return SlingResult(
-        slung=SlingInfo(
-            issue=task.id,
-            rig=task.rig,
-            status=task.status,
-            target=task.target,
-            name=polecat.name if polecat else None,
-            branch=polecat.branch if polecat else None,
-            clone_path=str(sandbox_of(town, polecat)) if polecat else None,
-            base=polecat.base if polecat else task.base,
-        ),
-        start=describe_commit(town.repo(task.rig), spawned.start) if spawned else None,
-        waits_for=waits_for,
-        landing=where_work_lands(
-            town, rig_named(town, task.rig), task.target, no_merge=task.no_merge
-        ),
-        started_daemons=[daemon.address for daemon in started],
-        warnings=[*slung.warnings, *waits],
-    )

@@ -66,6 +66,8 @@ class SlingOptions:
     priority: int | None = None
     attachments: Attachments = field(default_factory=dict)
     follows: str | None = None
+    issue_number: int | None = None
+    issue_url: str | None = None
 
 
 @dataclass(frozen=True)
@@ -131,6 +133,8 @@ def draft_task(
         priority=DEFAULT_PRIORITY if options.priority is None else options.priority,
         context=context,
         follows=options.follows,
+        issue_number=options.issue_number,
+        issue_url=options.issue_url,
     )
     if options.after:
         with reading(town) as db:

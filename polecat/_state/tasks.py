@@ -144,6 +144,7 @@ def task_json(task: Task) -> TaskInfo:
         "attachments": task.attachments,
         "reverts": task.reverts,
         "follows": task.follows,
+        "issue_url": task.issue_url,
         "swarm": task.swarm_id,
         "salvage": task.salvage_id,
         "summary": task.summary,

@@ -22,6 +22,7 @@ from gastown._core.console.output import json_option, report, warn
 from gastown._core.console.text import read_saved
 from gastown._views.tasks import sling_outcome
 from gastown.api import GtError
+from gastown.api._areas.issues import SlingIssue
 from gastown.api._areas.tasks import Sling, SlingResult
 
 
@@ -30,6 +31,7 @@ from gastown.api._areas.tasks import Sling, SlingResult
 @rig_option
 @click.option("--file", type=click.Path(path_type=Path), help="Read the task from a file.")
 @stdin_option
+@click.option("--issue", metavar="NUMBER_OR_URL", help="Take the task from an issue on the forge.")
 @click.option("--name", help="The polecat's name.")
 @agent_option
 @target_option
@@ -55,6 +57,7 @@ def sling(
     rig_name: str | None,
     file: Path | None,
     stdin: bool,
+    issue: str | None,
     no_boot: bool,
     no_wait: bool,
     as_json: bool,
@@ -68,16 +71,24 @@ def sling(
     \b
       gt sling "Fix the flaky login test"
       gt sling --file task.md shop --agent codex
+      gt sling --issue 42
       gt sling "Backport the fix" --target release/2
       gt sling "Fix this layout" --attach screenshot.png --priority 0
     """
-    given, *rest = (None, *words) if file or stdin or not words else words
+    if issue is not None and (file or stdin or len(" ".join(words).split()) > 1):
+        raise GtError("the task was given in more than one way", "With --issue, give no text.")
+    given, *rest = (None, *words) if file or stdin or issue is not None or not words else words
     if len(rest) > 1:
         raise GtError("cannot sling: there are too many arguments", "Put the task in quotes.")
     rig_name = one_rig_name(rest[0] if rest else None, rig_name)
     text = one_text("the task", given, read_saved(file) if file else None, stdin=stdin)
-    options |= {"boot": not no_boot, "wait": not no_wait, "may_be_id": given is not None}
-    report_sling(call(Sling(text, rig_name, **options), as_json=as_json), as_json, no_wait=no_wait)
+    options |= {"boot": not no_boot, "wait": not no_wait}
+    request: Sling | SlingIssue
+    if issue is None:
+        request = Sling(text, rig_name, may_be_id=given is not None, **options)
+    else:
+        request = SlingIssue(issue, rig_name, **options)
+    report_sling(call(request, as_json=as_json), as_json, no_wait=no_wait)
 
 
 def report_sling(result: SlingResult, as_json: bool, *, no_wait: bool = False) -> None:

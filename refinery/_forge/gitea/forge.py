@@ -27,12 +27,14 @@ class Gitea(Forge):
     def __init__(self, address: Address) -> None:
         super().__init__(address)
         self._api = Api(address)
+        self._login = ""
         self._unmergeable: dict[int, tuple[object, float]] = {}
         """For a pull request, its two ends, and since when they have been seen not to merge."""
 
     @reads_replies
     def login(self) -> str:
-        return str(self._api.get("/user")["login"])
+        self._login = self._login or str(self._api.get("/user")["login"])
+        return self._login
 
     @reads_replies
     def may_write(self, login: str) -> bool:
