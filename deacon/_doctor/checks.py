@@ -5,7 +5,16 @@ from collections.abc import Callable, Iterator
 
 from sqlalchemy.exc import DBAPIError
 
-from deacon._doctor import database, environment, forges, liveness, moved, obstacles, orphans, set_ups
+from deacon._doctor import (
+    database,
+    environment,
+    forges,
+    liveness,
+    moved,
+    obstacles,
+    orphans,
+    set_ups,
+)
 from deacon._doctor.findings import DoctorFinding, Level, from_error
 from gastown._core.errors import GtError
 from gastown._core.ledger.events import record

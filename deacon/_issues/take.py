@@ -31,7 +31,9 @@ class _NoLongerWanted(Exception):
     """It got a task, or the rig was paused, while its sling was being checked."""
 
 
-def take(town: Town, rig: Rig, connection: Connection, issue: Issue, settings: ForgeSettings) -> None:
+def take(
+    town: Town, rig: Rig, connection: Connection, issue: Issue, settings: ForgeSettings
+) -> None:
     def trusts(login: str) -> bool:
         return is_obeyed(connection, settings.trusted_bots, login, login.endswith(BOT_SUFFIX))
 

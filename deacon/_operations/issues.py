@@ -45,7 +45,9 @@ def sling_issue(caller: Caller, request: SlingIssue) -> SlingResult:
     options = replace(options, issue_number=issue.number, issue_url=issue.url)
     slung = sling_text(town, rig, text, options, settings, check_is_alone)
     if left_out:
-        slung.warnings.append(f"Left out {plural(left_out, 'comment')} by people who may not write.")
+        slung.warnings.append(
+            f"Left out {plural(left_out, 'comment')} by people who may not write."
+        )
     if settings.refinery.effective_mode != "pr":
         slung.warnings.append(
             f"Issue #{issue.number} will stay open, since refinery.mode is not pr for {rig.name}."

@@ -1,49 +1,30 @@
 """Reads a caller's request for a sling, and words the answer."""
 
 from gastown._core.caller import Caller
-from gastown._core.console.text import checked
 from gastown._core.daemon.control import boot
-from gastown._core.errors import GtError
 from gastown._core.ledger.restored import AFTER_RESTORE
 from gastown._core.rigs.create import where_work_lands
-from gastown._core.rigs.lookup import rig_named, rigs_in_view
-from gastown._core.settings.load import load_settings
+from gastown._core.rigs.lookup import rig_named
 from gastown._core.store.session import reading
-from gastown._core.store.tables.polecats import Task, TaskStatus
+from gastown._core.store.tables.polecats import Task
 from gastown._core.system.git import describe_commit
 from gastown._core.town import Town, find_town
+from gastown.api._areas.issues import SlingIssue
 from gastown.api._areas.tasks import (
-    CancelResult,
-    CancelTask,
-    EditTask,
-    ListTasks,
-    RetryTask,
-    ShowTask,
     Sling,
     SlingInfo,
     SlingResult,
-    TaskDetails,
 )
-from gastown.api._records import TaskInfo
-from polecat._agents.registry import choose_agent
-from polecat._lifecycle import cancel
 from polecat._sandbox.attachments import read_attachments
-from polecat._slinging.edit import edit
-from polecat._slinging.first_run import settings_for_work, town_and_rig
 from polecat._slinging.follow import waits_on
 from polecat._slinging.sling import (
     SlingOptions,
     SlungTask,
     check_priority,
-    check_sling,
-    sling_again,
-    sling_text,
 )
 from polecat._state.order import still_before
-from polecat._state.polecats import polecat_on, sandbox_of
-from polecat._state.requests import request_json, requests_of
-from polecat._state.tasks import find_task, looks_like_task_id, task_json
-from gastown.api._areas.issues import SlingIssue
+from polecat._state.polecats import sandbox_of
+from polecat._state.tasks import find_task
 
 
 def rig_and_options(caller: Caller, request: Sling | SlingIssue) -> tuple[str | None, SlingOptions]:

@@ -144,7 +144,9 @@ def test_what_a_token_command_prints_is_never_shown(place, tmp):
 def test_the_towns_token_command_does_not_serve_two_servers(town):
     def token_of(rig):
         settings = load_settings(town.town, rig).forge
-        return connect(town.town, rig_named(town.town, rig), settings, os.environ).forge.address.token
+        return connect(
+            town.town, rig_named(town.town, rig), settings, os.environ
+        ).forge.address.token
 
     town.set(forge__kind="gitea", forge__token_command="echo shared")
     town.set("shop", forge__url="https://one.test")

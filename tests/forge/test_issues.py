@@ -168,7 +168,9 @@ def test_an_issue_becomes_one_task_across_kills_and_retention(town, world):
         assert len(town.rows(Task, Task.issue_number == number)) == 1
         world.close_issue(number)
 
-    kill_at_every_step(town.town.root, lambda: labelled(world), lambda _: reader(town).look(), check)
+    kill_at_every_step(
+        town.town.root, lambda: labelled(world), lambda _: reader(town).look(), check
+    )
 
 
 @on_a_stand_in
@@ -203,7 +205,9 @@ def test_issues_wait_for_an_agent_under_one_alert(town, world):
     watcher = reader(town)
     for _ in range(2):
         watcher.look()
-    assert [alert.subject for alert in town.alerts()] == ["A labelled issue of store cannot be slung"]
+    assert [alert.subject for alert in town.alerts()] == [
+        "A labelled issue of store cannot be slung"
+    ]
     town.set("store", polecat__agent=agent)
     watcher.look()
     assert len(town.rows(Task)) == 2 and not open_alerts(town)

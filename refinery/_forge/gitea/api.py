@@ -17,6 +17,7 @@ from refinery._forge.interface import Address, ForgeError, Trouble
 
 _TIMEOUT = 30.0
 _PAGE_SIZE = 50
+_LONGEST_TEXT = 1 << 20
 _USUAL_WAIT = 60.0
 _TROUBLES = {
     401: (Trouble.LOGIN, "Renew the token, or check forge.token_command."),
@@ -87,19 +88,15 @@ class Api:
             yield from items
             last = items
 
-    def tail(self, path: str, size: int) -> str:
-        kept = b""
+    def tail(self, path: str) -> str:
         with self._reply("GET", path) as reply:
-            for chunk in reply.iter_bytes(size):
-                kept = (kept + chunk)[-size:]
-        return kept.decode(errors="replace")
+            return _end_of(reply)
 
-    def public_page(self, path: str) -> Any:
-        """Read JSON from the repository's web pages, which take no token. None if it is refused."""
-        with self._reaching():
-            reply = self._client.get(f"{self._address.url}/{self._address.repository}/{path}")
-        is_json = reply.headers.get("Content-Type", "").startswith("application/json")
-        return reply.json() if reply.is_success and is_json else None
+    def public_page(self, path: str) -> str:
+        """Read one of the repository's web pages, which take no token. It is "" if refused."""
+        url = f"{self._address.url}/{self._address.repository}/{path}"
+        with self._reaching(), self._client.stream("GET", url) as reply:
+            return _end_of(reply) if reply.is_success else ""
 
     @contextmanager
     def _reply(
@@ -149,3 +146,10 @@ class Api:
 
     def _shown(self, text: str) -> str:
         return one_line(text.replace(self._address.token, "[token]"), 300)
+
+
+def _end_of(reply: httpx.Response) -> str:
+    kept = b""
+    for chunk in reply.iter_bytes(_LONGEST_TEXT):
+        kept = (kept + chunk)[-_LONGEST_TEXT:]
+    return kept.decode(errors="replace")

@@ -12,7 +12,6 @@ from refinery._forge.gitea.api import Api, Rejected, reads_replies
 from refinery._forge.interface import Address, Forge, ForgeError, Trouble
 from refinery._forge.records import Check, Comment, CommentKind, Head, Issue, Labelling, Pull
 
-_LONGEST_LOG = 1 << 20
 _TIME_TO_CHECK = 5.0
 _ALLOWED_BY = {
     "merge": "allow_merge_commits",
@@ -145,11 +144,12 @@ class Gitea(Forge):
             for run in self._api.pages("actions/runs", "workflow_runs", head_sha=commit):
                 for job in self._api.pages(f"actions/runs/{run['id']}/jobs", "jobs"):
                     if _in_actions(job["html_url"]) == _in_actions(check.url):
-                        return self._api.tail(f"actions/jobs/{job['id']}/logs", _LONGEST_LOG)
+                        return self._api.tail(f"actions/jobs/{job['id']}/logs")
         except Rejected as error:
-            if error.status != 404:  # The log has expired, or this server has no API for logs.
+            if error.status not in (403, 404):
                 raise
-        return ""
+        # Only the owner may list the runs, and older servers have no API for them.
+        return self._api.public_page(f"actions/runs/{_in_actions(check.url)}/logs")
 
     @reads_replies
     def comments(self, number: int) -> list[Comment]:
@@ -231,8 +231,8 @@ class Gitea(Forge):
     def _was_never_edited(self, number: int) -> bool:
         """The API has no history of edits, but the pages of a public repository count them."""
         counts = self._api.public_page(f"issues/{number}/content-history/overview")
-        with suppress(LookupError, TypeError):
-            return "0" not in counts["editedHistoryCountMap"]
+        with suppress(LookupError, TypeError, ValueError):
+            return "0" not in json.loads(counts)["editedHistoryCountMap"]
         return False
 
 

@@ -11,7 +11,9 @@ _WRITING = ("write", "admin", "owner")
 def may_write(api: Api, login: str) -> bool:
     """Where the token cannot tell, the answer is no."""
     try:
-        return api.get(f"collaborators/{quote(login, '')}/permission")["permission"] in _WRITING
+        # This leaves out a team whose rights are set for each part of the repository.
+        if api.get(f"collaborators/{quote(login, '')}/permission")["permission"] in _WRITING:
+            return True
     except Rejected as error:
         if error.status == 404:
             return False

@@ -43,6 +43,9 @@ def test_a_team_that_only_reads_is_not_obeyed(world, server, forge):
     assert not forge.may_write("rory")
     team("writers", "write", ME, "wren")
     logins = ("rory", "wren", REVIEWER, STRANGER)
+    # The readers are hidden from ME, and REVIEWER could be one of them.
+    assert [forge.may_write(login) for login in logins] == [False, True, False, False]
+    world.api(ADMIN, "PUT", f"/collaborators/{ME}", {"permission": "admin"})
     assert [forge.may_write(login) for login in logins] == [False, True, True, False]
 
 
@@ -75,6 +78,10 @@ def test_a_failed_job_of_actions_has_its_log(world, server, forge, checkout):
     call("UpdateTask", state={"id": task, "result": "RESULT_FAILURE", "stoppedAt": now})
     [failed] = until(lambda: [c for c in forge.checks(head) if c.state == CheckState.FAILED])
     assert failed.url.startswith(world.url) and "3 != 4" in forge.log_of(failed)
+    world.api(ADMIN, "PATCH", "", {"private": True})
+    assert forge.log_of(failed) == ""
+    owners = Gitea(Address(world.url, world.repository, server.tokens[ADMIN]))
+    assert "3 != 4" in owners.log_of(failed)
 
 
 class _Faulty(StandIn):

@@ -112,7 +112,10 @@ class GiteaWorld(World):
     def comment(self, number, author, text, path=None, line=None):
         if not path:
             return self.comment_on_issue(number, author, text)
-        review = {"event": "COMMENT", "comments": [{"path": path, "new_position": line, "body": text}]}
+        review = {
+            "event": "COMMENT",
+            "comments": [{"path": path, "new_position": line, "body": text}],
+        }
         return self.api(author, "POST", f"/pulls/{number}/reviews", review)
 
     def review(self, number, author, approve, text=""):
