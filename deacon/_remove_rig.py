@@ -19,6 +19,7 @@ from gastown._core.settings.label_environment import forget_label_environment
 from gastown._core.store.session import Db, reading, writing
 from gastown._core.store.tables.collisions import Collision
 from gastown._core.store.tables.polecats import ENDED, Salvage, Task, TaskStatus
+from gastown._core.store.tables.pulls import Stage
 from gastown._core.store.tables.queue import MergeRequest, QueueProgress, RequestStatus
 from gastown._core.store.tables.rigs import DaemonRecord, DesiredState, Rig
 from gastown._core.system.files import private_dir
@@ -34,6 +35,7 @@ from polecat._sandbox.spent_branches import KEPT
 from polecat._sandbox.task_files import clear_ended_tasks
 from polecat._state.polecats import live_polecats, sandbox_of
 from polecat._state.removal_outcome import RemovalOutcome
+from polecat._state.pulls import open_pulls, set_stage
 from polecat._state.requests import move_request, open_requests
 from polecat._state.tasks import set_status
 from polecat._tries.place import Try, tries_of
@@ -163,6 +165,8 @@ def _forget(db: Db, rig: str, exported: Path | None) -> None:
         task.salvage_id = task.start_commit = task.base = None
     for request in open_requests(db, rig):
         move_request(db, request, RequestStatus.REJECTED, _REASON)
+    for pull in open_pulls(db, rig):
+        set_stage(db, pull, Stage.CLOSED, f"{pull.url} is no longer followed: {_REASON}")
     for schedule in schedules.schedules_of(db, rig):
         schedules.forget(db, schedule)
     forget_label_environment(db.town, rig)

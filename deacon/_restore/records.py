@@ -23,6 +23,7 @@ from gastown._core.store.tables.polecats import (
     WatchRecord,
     Wisp,
 )
+from gastown._core.store.tables.pulls import PullRequest
 from gastown._core.store.tables.queue import MergeRequest, QueueProgress, RequestStatus, Swarm
 from gastown._core.store.tables.rigs import DaemonRecord, Rig
 from gastown._core.store.tables.schedules import Schedule
@@ -33,7 +34,7 @@ from polecat._state.tasks import set_aside_alert
 
 _MODELS: dict[object, type[SQLModel]] = {
     model.__tablename__: model
-    for model in (Rig, DaemonRecord, Task, Polecat, MergeRequest, Swarm, Schedule)
+    for model in (Rig, DaemonRecord, Task, Polecat, MergeRequest, PullRequest, Swarm, Schedule)
 }
 _ID_GAP = 1_000_000
 """More than the messages or events that a town makes between two backups."""

@@ -76,6 +76,9 @@ class RequestInfo(TypedDict):
     merge_commit: str | None
     pull_request: str | None
     summary: str
+    checks: str | None
+    review: str | None
+    waits_for: str | None
 
 
 class PolecatInfo(TypedDict):

@@ -16,6 +16,7 @@ from gastown._core.settings.load import last_good_settings
 from gastown._core.store.session import Db, reading, writing
 from gastown._core.store.tables import new_id
 from gastown._core.store.tables.polecats import Phase, Polecat, Task, TaskStatus
+from gastown._core.store.tables.pulls import PullRequest
 from gastown._core.store.tables.queue import Bypass, MergeRequest
 from gastown._core.store.tables.rigs import Rig
 from gastown._core.store.wake import PATROL_NOW, wake
@@ -39,6 +40,7 @@ from polecat._sandbox.pushing import Env, push_branch, run_pre_push
 from polecat._sandbox.task_files import task_environment
 from polecat._sandbox.untouched import check_untouched
 from polecat._state.polecats import repo_of, reread, sandbox_of, set_phase
+from polecat._state.pulls import pull_of_task, return_unchanged
 from polecat._state.requests import pin_name, queue_request, request_from
 from polecat._state.story import Kind, entry, tell
 from polecat._state.tasks import set_aside, set_status
@@ -88,6 +90,9 @@ def finish(town: Town, polecat: Polecat, status: Exit, note: str = "") -> MergeR
             set_status(db, task, TaskStatus.SUBMITTED, f"{polecat.address} queued {request.id}")
         elif landed:
             set_status(db, task, TaskStatus.MERGED, landed)
+        elif status == Exit.ANSWERED and (pull := _followed_pull(db, task)):
+            tell(task, entry(Kind.ANSWERED, polecat.name, note))
+            return_unchanged(db, task, pull, note)
         elif status == Exit.ANSWERED:
             _deliver_answer(db, polecat, task)
         mark_completed(db, polecat, status, note)
@@ -128,9 +133,16 @@ def _check_has_no_work(town: Town, polecat: Polecat) -> None:
         raise Conflict(f"cannot finish as ANSWERED: {landed}", "Run `gt done -m SUMMARY`.")
     with reading(town) as db:
         task = db.need(Task, polecat.task_id)
+        pull = _followed_pull(db, task)
     reveal_tracked_folders(town.repo(rig.name), sandbox_of(town, polecat))
     target = known_target(town, rig, task.target)
-    check_untouched(source_of(town, polecat), task, polecat.base, target)
+    check_untouched(source_of(town, polecat), task, pull.head if pull else polecat.base, target)
+
+
+def _followed_pull(db: Db, task: Task) -> PullRequest | None:
+    """Return the pull request that the task is reworking. An answer goes to its reviewers."""
+    pull = pull_of_task(db, task.id)
+    return pull if pull and pull.is_followed else None
 
 
 def _deliver_answer(db: Db, polecat: Polecat, task: Task) -> None:
@@ -177,6 +189,8 @@ def _hand_in(town: Town, polecat: Polecat) -> tuple[MergeRequest | None, str | N
     """Check and push the commits. Return a request for them, or else how they have landed."""
     with reading(town) as db:
         rig, task = db.need(Rig, polecat.rig), db.need(Task, polecat.task_id)
+        # The Refinery pushes a rework to the pull request's branch, once it has passed the gates.
+        has_pull = pull_of_task(db, task.id) is not None
     sandbox = sandbox_of(town, polecat)
     reveal_tracked_folders(town.repo(rig.name), sandbox)
     _check_committed(sandbox)
@@ -213,7 +227,7 @@ def _hand_in(town: Town, polecat: Polecat) -> tuple[MergeRequest | None, str | N
         raise Conflict("cannot finish: nothing was pushed", refusal)
     if not refusal:
         run_pre_push(repo, rig, sandbox, head, polecat.branch, env)
-    if not (refusal or commits.has_dropped):
+    if not (refusal or commits.has_dropped or has_pull):
         send_objects(repo, rig, target, head, env)
         push_branch(repo, rig, head, polecat, env)
     pin(repo, pin_name(request.id), head)

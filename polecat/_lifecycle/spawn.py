@@ -12,7 +12,7 @@ from gastown._core.ledger.mail_dispatch import send
 from gastown._core.ledger.mail_format import compose
 from gastown._core.rigs.private_repo import make_private_repo
 from gastown._core.rigs.pushing import protect_checkout
-from gastown._core.rigs.repo import NoSuchBranch, fetch_target, known_target
+from gastown._core.rigs.repo import NoSuchBranch, fetch_target, known_target, published_source
 from gastown._core.rigs.targets.lost import LostTarget, review_targets
 from gastown._core.settings.schema import Settings
 from gastown._core.store.session import Db, reading, writing
@@ -20,6 +20,7 @@ from gastown._core.store.tables.polecats import Phase, Polecat, Task
 from gastown._core.store.tables.rigs import Rig
 from gastown._core.system.clock import poll
 from gastown._core.system.files import write_atomically
+from gastown._core.system.git import git
 from gastown._core.system.processes import wait_for_end
 from gastown._core.tmux.client import capture_history, capture_screens, look_into, server_process
 from gastown._core.town import Town
@@ -114,6 +115,8 @@ def _spawn(town: Town, rig: Rig, claimed: Claim, settings: Settings) -> Spawned:
     like = likeness_for(town, rig, settings, task_environment(town, task.id), task.checkout)
     make_private_repo(town.repo(rig.name), repo)
     protect_checkout(repo, rig, task.target, polecat.branch)
+    if published_source(town, rig, env):  # Its origin has another version of the target.
+        git(repo, "config", "--add", "remote.origin.fetch", f"^refs/heads/{task.target}")
     warnings += make_worktree(like, repo, sandbox, start, polecat.branch)
     store = salvage_store(town, rig.name)
     if task.salvage_id and exists(store, task.salvage_id):

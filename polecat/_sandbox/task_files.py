@@ -18,6 +18,7 @@ from gastown._core.login import daemon_environment, with_latest_login
 from gastown._core.store.prepared import Prepared
 from gastown._core.store.session import Db, lend_connection, reading, writing
 from gastown._core.store.tables.polecats import ENDED, FINAL, Phase, Polecat, Task, TaskStatus
+from gastown._core.store.tables.pulls import UNENDED, PullRequest
 from gastown._core.system.environment import inheritable
 from gastown._core.system.files import private_dir, write_atomically
 from gastown._core.system.removal import remove_tree
@@ -150,7 +151,9 @@ def _deletable(db: Db, names: list[str]) -> list[str]:
     live = select(Polecat.task_id).where(
         col(Polecat.task_id).in_(ended), Polecat.phase != Phase.REMOVED
     )
-    in_use = set(db.exec(live)) if ended else set()
+    # Its pull request is yet to be closed, with the login that it was slung with.
+    to_close = select(PullRequest.id).where(col(PullRequest.stage).in_(UNENDED))
+    in_use = {*db.exec(live), *db.exec(to_close)} if ended else set()
     orphans = [name for name in names if name not in statuses and _is_old(db.town, name)]
     return [name for name in ended if name not in in_use] + orphans
 

@@ -2,12 +2,14 @@
 
 import os
 import shutil
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from gastown._core.console.text import did_you_mean, plural
 from gastown._core.errors import Conflict, GtError, NoAnswer, NotFound
+from gastown._core.rigs.remotes import NoForge, parse_remote, remotes_of
 from gastown._core.rigs.repo import fetch_target, follow_source, target_ref
 from gastown._core.rigs.targets.lost import find_lost, lost_branch, lost_source, report_lost
 from gastown._core.rigs.targets.source import (
@@ -93,7 +95,7 @@ def check_can_deliver(
         _check_branch_can_be_made(rig, target.branches, settings.polecat.branch_prefix, name)
         _check_may_push(town, rig, target.branch, settings.polecat.branch_prefix)
     unpushed = _unpushed_warnings(rig, target.branch, settings)
-    return unpushed + _pull_request_warnings(settings, town.caller.env)
+    return unpushed + _pull_request_warnings(town, rig, settings)
 
 
 def after_warnings(town: Town, task: Task) -> list[str]:
@@ -143,17 +145,21 @@ def _unpushed_warnings(rig: Rig, target: str, settings: Settings) -> list[str]:
     if not (count := len(ahead.text.split())):
         return []
     return [
-        f"Warning: your {target} has {plural(count, 'commit')} that origin lacks, which the pull"
-        f" request will publish and include unless you push {target} first."
+        f"Warning: your {target} has {plural(count, 'commit')} that origin lacks. The task"
+        f" starts from the remote's {target}, so push first if it needs your work."
     ]
 
 
-def _pull_request_warnings(settings: Settings, env: Mapping[str, str]) -> list[str]:
-    refinery = settings.refinery
+def _pull_request_warnings(town: Town, rig: Rig, settings: Settings) -> list[str]:
+    refinery, env = settings.refinery, town.caller.env
     by_gh = refinery.effective_mode == "pr" and not refinery.pr_command
     if not by_gh or shutil.which("gh", path=env.get("PATH")):
         return []
+    with suppress(NoForge):
+        remote = parse_remote(remotes_of(town, rig, settings.forge, env).base, env)
+        if settings.forge.url or remote.server:  # The Refinery says so if it has no login there.
+            return []
     return [
-        "Warning: no pull request can be opened, since `gh` is not installed. Install it and run"
-        " `gh auth login`, or set refinery.pr_command."
+        "Warning: no pull request can be opened, since `gh` is not installed and the rig is on no"
+        " forge. Set forge.url and forge.kind, or refinery.pr_command."
     ]

@@ -31,7 +31,7 @@ from polecat._state.transitions import InvalidTransition
 _NEXT: dict[str, set[RequestStatus]] = {
     RequestStatus.QUEUED: set(RequestStatus),
     RequestStatus.PROCESSING: set(RequestStatus) - {RequestStatus.PROCESSING},
-    RequestStatus.HELD: {RequestStatus.QUEUED, RequestStatus.MERGED, RequestStatus.REJECTED},
+    RequestStatus.HELD: set(RequestStatus) - {RequestStatus.PROCESSING, RequestStatus.HELD},
     RequestStatus.CONFLICT: {RequestStatus.QUEUED, RequestStatus.MERGED, RequestStatus.REJECTED},
     RequestStatus.FAILED: {RequestStatus.QUEUED, RequestStatus.MERGED, RequestStatus.REJECTED},
     RequestStatus.REJECTED: {RequestStatus.QUEUED, RequestStatus.MERGED, RequestStatus.REJECTED},
@@ -125,7 +125,7 @@ def move_request(
     request.status, request.reason = status, storable(reason)
     if quiet:
         return
-    request.updated_at, request.retry_at = time.time(), None
+    request.updated_at, request.retry_at, request.waits_for = time.time(), None, None
     if status != RequestStatus.QUEUED:  # A retry asks at once, but does not lengthen the wait.
         request.outage_since = None
     resolve_alerts(db, alert_prefix(request))
@@ -177,4 +177,7 @@ def request_json(request: MergeRequest) -> RequestInfo:
         "merge_commit": request.merge_commit if request.status == RequestStatus.MERGED else None,
         "pull_request": request.pull_request,
         "summary": request.summary,
+        "checks": request.checks,
+        "review": request.review,
+        "waits_for": request.waits_for,
     }

@@ -7,6 +7,7 @@ from gastown._core.store.prepared import Prepared
 from gastown._core.store.session import Db
 from gastown._core.store.tables.polecats import Polecat, Task, TaskStatus
 from gastown._core.store.tables.queue import MergeRequest, RequestStatus
+from polecat._state.pulls import keep_for_rework
 from polecat._state.requests import alert_prefix, move_request, task_of
 from polecat._state.story import Kind, entry, tell
 from polecat._state.tasks import set_aside, try_again
@@ -39,6 +40,7 @@ def send_back(
         raise_alert(db, fault, rig=request.rig)
     elif task.status == TaskStatus.SUBMITTED:
         hand_back(task, request, f"{reason}\n\n{detail}")
+        keep_for_rework(db, request)
         task.no_merge |= request.no_merge
         if request.is_revert and status != RequestStatus.REJECTED:  # Nobody asked for an agent.
             why = f"{task.reverts} is not reverted, since {reason}. A retry has an agent mend that"

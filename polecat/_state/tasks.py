@@ -10,8 +10,9 @@ from gastown._core.errors import NotFound
 from gastown._core.ledger.alerts import AlertSpec, raise_alert, resolve_alerts
 from gastown._core.ledger.events import record
 from gastown._core.store.session import Db
-from gastown._core.store.tables.polecats import ENDED, Task, TaskNote
+from gastown._core.store.tables.polecats import ENDED, FINAL, Task, TaskNote
 from gastown._core.store.tables.polecats import TaskStatus as Status
+from gastown._core.store.tables.pulls import PullRequest
 from gastown.api._records import TaskInfo
 from polecat._state.order import BEFORE, WAITS
 from polecat._state.story import Kind, entry, speaker, tell
@@ -72,6 +73,11 @@ def set_status(
     if status in ENDED:  # A task of another rig may come after it.
         waiting = db.exec(WAITS.where(BEFORE.id == task.id))
         db.to_wake.update(f"{later.rig}/witness" for later, _ in waiting)
+    is_over = status in (*FINAL, Status.CANCELLED)
+    if is_over and (pull := db.get(PullRequest, task.id)):
+        db.to_wake.add(f"{task.rig}/refinery")  # It closes a pull request that it follows.
+        if not pull.is_followed:
+            db.delete(pull)
     if task.reverts and (undone := db.get(Task, task.reverts)):
         _follow_undoing(db, undone, task)
 

@@ -4,19 +4,33 @@ import os
 import re
 import time
 from collections.abc import Iterable, Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 from gastown._core.errors import GtError
 from gastown._core.rigs.borrowers import polecat_repos, refresh_refs
 from gastown._core.rigs.partial import partial_source, take_present_objects
+from gastown._core.rigs.remotes import NoForge, remotes_of
+from gastown._core.settings.load import last_good_settings
 from gastown._core.store.session import reading, writing
 from gastown._core.store.tables.rigs import Rig
 from gastown._core.system.files import locked
-from gastown._core.system.git import NETWORK_TIMEOUT, error_summary, git, resolve_commit, try_git
+from gastown._core.system.git import (
+    NETWORK_TIMEOUT,
+    NO_HOOKS,
+    error_summary,
+    git,
+    read_ref,
+    resolve_commit,
+    try_git,
+)
 from gastown._core.system.removal import remove_tree
 from gastown._core.town import Town
 
+_FETCH = (
+    *("fetch", "--quiet", "--no-recurse-submodules"),
+    *("--no-auto-maintenance", "--no-write-fetch-head"),
+)
 _NAMES_CLASH = re.compile(r"exists; cannot create|git remote prune")
 """Older gits name the ref in the way. Newer ones only advise a prune."""
 _latest_fetch: dict[tuple[Path, str], tuple[float, str]] = {}
@@ -37,10 +51,7 @@ def target_ref(branch: str) -> str:
 
 
 def fetch(repo: Path, source: str, *refspecs: str, env: Mapping[str, str] | None = None) -> None:
-    args = (
-        *("fetch", "--quiet", "--update-shallow", "--no-recurse-submodules"),
-        *("--no-auto-maintenance", "--no-write-fetch-head", "--", source, *refspecs),
-    )
+    args = (*_FETCH, "--update-shallow", "--", source, *refspecs)
     with repo_lock(repo):
         if clone := partial_source(repo, source):
             take_present_objects(repo, clone, refspecs, env)
@@ -72,11 +83,60 @@ def fetch_target(
         began_at, commit = _latest_fetch.get((repo, branch), (since, ""))
         if began_at <= since:
             began_at = time.monotonic()
-            fetch(repo, "origin", f"+refs/heads/{branch}:{target_ref(branch)}", env=env)
+            if url := published_source(town, rig, env):
+                fetch_published(town, rig, url, branch, target_ref(branch), env)
+            else:
+                fetch(repo, "origin", f"+refs/heads/{branch}:{target_ref(branch)}", env=env)
             commit = known_target(town, rig, branch)
             _latest_fetch[repo, branch] = began_at, commit
             refresh_refs(town, rig.name, branch)
     return commit
+
+
+def published_source(town: Town, rig: Rig, env: Mapping[str, str] | None) -> str | None:
+    """Return where a rig's pull requests belong, if it opens any and that is not its own source.
+
+    Targets then come from there, since a checkout or a fork may be ahead of it or behind.
+    """
+    if not (rig.local or rig.checkout):
+        return None
+    settings = last_good_settings(town, rig.name)[0]
+    if settings.refinery.effective_mode == "pr":
+        with suppress(NoForge):
+            url = remotes_of(town, rig, settings.forge, os.environ if env is None else env).base
+            return url if url != rig.url else None
+    return None
+
+
+def fetch_published(
+    town: Town, rig: Rig, url: str, branch: str, ref: str, env: Mapping[str, str] | None
+) -> str:
+    """Fetch a branch from one of the rig's `Remotes` into `ref`, and return its commit.
+
+    It goes through the person's checkout, whose settings may hold the login, and moves no ref there.
+    """
+    repo, wanted = town.repo(rig.name), f"refs/heads/{branch}"
+    where, shown = Path(rig.url) if rig.local else repo, re.sub(r"//[^/]*@", "//", url)
+
+    def ask(*args: str) -> str:
+        answer = try_git(where, *NO_HOOKS, *args, "--", url, wanted, env=env, timeout=NETWORK_TIMEOUT)
+        if not answer.ok:
+            raise GtError(
+                f"cannot fetch from {shown}: {error_summary(answer).replace(url, shown)}",
+                "Check the address, the network, and that git can reach it without a prompt.",
+            )
+        return answer.text
+
+    if not (found := re.search(rf"(?m)^(\w+)\t{re.escape(wanted)}$", ask("ls-remote"))):
+        raise NoSuchBranch(f"{shown} has no branch {branch}", "Push it there first.")
+    if (tip := found[1]) != read_ref(repo, ref):
+        if not resolve_commit(repo, tip):
+            ask(*_FETCH, "--no-tags", "--no-prune")
+            if rig.local:
+                fetch(repo, rig.url, tip, env=env)
+        with repo_lock(repo):
+            git(repo, "update-ref", ref, tip)
+    return tip
 
 
 def follow_source(town: Town, rig: Rig) -> None:

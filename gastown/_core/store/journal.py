@@ -13,7 +13,9 @@ from typing import Any
 
 from gastown._core.town import Town
 
-TABLES = frozenset(("rig", "daemon", "task", "polecat", "merge_request", "swarm", "schedule"))
+TABLES = frozenset(
+    ("rig", "daemon", "task", "polecat", "merge_request", "pull_request", "swarm", "schedule")
+)
 Change = tuple[str, dict[str, Any]]
 """A table's name, and every field of one of its rows."""
 

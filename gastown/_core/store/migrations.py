@@ -25,6 +25,7 @@ from gastown._core.store.tables import (
     collisions,  # noqa: F401  (defines the tables)
     ledger,  # noqa: F401  (defines the tables)
     polecats,  # noqa: F401  (defines the tables)
+    pulls,  # noqa: F401  (defines the tables)
     queue,  # noqa: F401  (defines the tables)
     rigs,  # noqa: F401  (defines the tables)
     schedules,  # noqa: F401  (defines the tables)
@@ -59,6 +60,7 @@ def _to_format_2(db: sqlite3.Connection) -> None:
     _add_steering(db)
     _add_stories(db)
     _add_issues(db)
+    _add_pull_requests(db)
 
 
 def _add_steering(db: sqlite3.Connection) -> None:
@@ -202,6 +204,22 @@ def _add_issues(db: sqlite3.Connection) -> None:
     db.execute("ALTER TABLE task ADD COLUMN issue_number INTEGER")
     db.execute("ALTER TABLE task ADD COLUMN issue_url VARCHAR")
     db.execute("ALTER TABLE task ADD COLUMN issue_was_closed BOOLEAN DEFAULT '0' NOT NULL")
+
+
+def _add_pull_requests(db: sqlite3.Connection) -> None:
+    for column in ("waits_for", "checks", "review"):
+        db.execute(f"ALTER TABLE merge_request ADD COLUMN {column} VARCHAR")
+    db.execute(
+        "CREATE TABLE pull_request (id VARCHAR NOT NULL, rig VARCHAR NOT NULL,"
+        " stage VARCHAR NOT NULL, is_followed BOOLEAN NOT NULL, number INTEGER,"
+        " url VARCHAR NOT NULL, branch VARCHAR NOT NULL, base VARCHAR NOT NULL,"
+        " request_id VARCHAR NOT NULL, head VARCHAR NOT NULL, head_since FLOAT NOT NULL,"
+        " others_commits JSON DEFAULT '[]' NOT NULL, has_labels BOOLEAN NOT NULL,"
+        " rounds INTEGER NOT NULL, handled JSON DEFAULT '[]' NOT NULL,"
+        " taken_up JSON DEFAULT '[]' NOT NULL, replies JSON DEFAULT '[]' NOT NULL,"
+        " PRIMARY KEY (id))"
+    )
+    db.execute("CREATE INDEX ix_pull_request_stage ON pull_request (stage)")
 
 
 def _add_spending(db: sqlite3.Connection) -> None:

@@ -391,13 +391,18 @@ def test_an_agent_can_push_to_the_remote_that_took_the_place_of_a_checkout(local
     git(sandbox, "push", "origin", "HEAD:refs/heads/draft")
 
 
-def test_a_sling_says_that_a_pull_request_would_publish_unpushed_commits(local, tmp):
+def test_a_task_for_a_pull_request_starts_without_unpushed_commits_and_says_so(local, tmp):
     git(tmp, "clone", "-q", "--bare", local.source, "server.git")
     git(local.source, "remote", "add", "origin", tmp / "server.git")
     git(local.source, "fetch", "-q", "origin")
     local.town.set(local.rig, refinery__mode="pr", refinery__pr_command="true")
-    assert "will publish" not in local.try_sling().err
+    assert "origin lacks" not in local.try_sling().err
 
     commit(local.source, {"private": ""})
 
     assert "1 commit that origin lacks" in local.try_sling().err
+    sandbox = local.town.town.sandbox(local.rig, local.sling()["name"])
+    git(sandbox, "fetch", "-q", "origin")
+    assert git(sandbox, "rev-parse", "HEAD", "origin/main").split() == 2 * [
+        git(tmp / "server.git", "rev-parse", "main")
+    ]

@@ -29,6 +29,15 @@ class Bypass(StrEnum):
     BY_HAND = "by_hand"
 
 
+class Awaited(StrEnum):
+    """What a request waits for while it is held as a pull request that gt follows."""
+
+    FORGE = "forge"
+    CI = "ci"
+    REVIEW = "review"
+    PERSON = "you"
+
+
 class Goal(TypedDict):
     """What the verifier needs for a request that a loop made, since that has no task."""
 
@@ -113,6 +122,15 @@ class MergeRequest(SQLModel, table=True):
     """The agent's own account of this work. The verifier never sees it."""
     is_revert: bool = Field(default=False, sa_column_kwargs={"server_default": "0"})
     """`gt task revert` made its commit, with no agent."""
+    waits_for: str | None = None
+    """An `Awaited`, for as long as the forge has its next step."""
+    checks: str | None = None
+    review: str | None = None
+    """Where the checks and the reviews of its pull request last stood."""
+
+    @property
+    def needs_person(self) -> bool:
+        return self.status == RequestStatus.HELD and self.waits_for in (None, Awaited.PERSON)
 
 
 class QueueProgress(SQLModel, table=True):
