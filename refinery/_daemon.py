@@ -9,6 +9,7 @@ from gastown._core.store.tables.rigs import DaemonRecord, DesiredState
 from gastown._core.town import Town
 from polecat._state.requests import open_requests
 from refinery._queue.outcomes import WORKABLE, is_due
+from refinery._queue.pulls.follower import Follower
 from refinery._queue.queue import Queue
 from witness._refinery_health import longest_silence
 
@@ -18,7 +19,7 @@ _JOB = "queue"
 class Refinery:
     def __init__(self, town: Town, daemon: Daemon) -> None:
         self._town, self._address, self._rig = town, daemon.address, str(daemon.rig)
-        self._queue = Queue(town, self._rig)
+        self._queue, self._follower = Queue(town, self._rig), Follower(town, self._rig)
 
     def cycle(self, turn: CycleContext) -> CycleResult:
         # The mail has done its work by waking us: the queue is in the database.
@@ -29,6 +30,7 @@ class Refinery:
             frozen, requests = self._town.is_frozen(self._rig), open_requests(db, self._rig)
             due = {r.id for r in requests if r.id in under_test and is_due(db, r)}
             deacon = db.get(DaemonRecord, DEACON.address)
+            has_pulls = self._follower.has_work(db)
         # The Witness does this too, but it may be frozen, and only the Deacon would replace it.
         if deacon and deacon.wish == DesiredState.UP and not DEACON.process(self._town):
             turn.workers.start("deacon", lambda: revive(self._town, DEACON, "it had died"))
@@ -38,6 +40,8 @@ class Refinery:
         if frozen:
             return CycleResult()
         turn.workers.start(_JOB, self._queue.advance)
+        if has_pulls:  # Apart from the queue, so that neither waits for the other.
+            turn.workers.start("pulls", self._follower.advance)
         has_work = any(request.status in WORKABLE for request in requests)
         # The Witness tells a long test run from a frozen Refinery by these cycles.
         return CycleResult(longest_silence(turn.settings) / 3 if has_work else None)

@@ -61,7 +61,7 @@ def _tasks(db: Db, wanted: EventFilter, events: Sequence[Event]) -> list[Task]:
 def _outcome(db: Db, task: Task, needs: Sequence[AttentionItem]) -> TaskOutcome:
     requests = requests_of(db, task.id)
     keys = (f"task:{task.id}:", *(f"request:{request.id}:" for request in requests))
-    is_held = any(request.status == RequestStatus.HELD for request in requests)
+    is_held = any(request.needs_person for request in requests)
     merged = (request for request in requests if request.status == RequestStatus.MERGED)
     return TaskOutcome(
         task=task_json(task),

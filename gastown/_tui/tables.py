@@ -22,6 +22,7 @@ from gastown._views.status import conflicts_of, task_text
 from gastown._views.swarms import outcome_counts
 from gastown.api._areas.dashboard import EndedTask, Vitals
 from gastown.api._areas.status import AttentionInfo, LoopBrief
+from gastown._views.request import is_for_person, standing_of
 from gastown.api._records import PolecatInfo, RequestInfo
 
 _BAR_WIDTH = 10
@@ -175,7 +176,7 @@ def _queue(frame: Frame) -> Iterator[Row]:
             (request["id"], "bold"),
             (request["rig"], ""),
             (request["target"], ""),
-            (request["status"], "yellow" if request["status"] == "held" else "cyan"),
+            (standing_of(request), "yellow" if is_for_person(request) else "cyan"),
             (_age_of(frame, epoch_of(request["created_at"])), "dim"),
             (task_text(frame.overview, request["issue"]) or request["branch"], ""),
         ]

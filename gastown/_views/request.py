@@ -9,6 +9,22 @@ from gastown._core.console.text import one_line
 from gastown.api._areas.queue import GateInfo, ShownRequest
 from gastown.api._records import RequestInfo
 
+_AWAITED = {
+    "ci": "waits for CI",
+    "review": "waits for a review",
+    "forge": "pull request",
+    "you": "needs you",
+}
+
+
+def standing_of(request: RequestInfo) -> str:
+    """Return its status, or what it waits for if it is a pull request."""
+    return _AWAITED.get(request["waits_for"] or "", request["status"])
+
+
+def is_for_person(request: RequestInfo) -> bool:
+    return request["status"] == "held" and request["waits_for"] in (None, "you")
+
 
 def request_table(requests: Sequence[RequestInfo]) -> str:
     rows = [
@@ -30,6 +46,8 @@ def request_page(shown: ShownRequest) -> str:
         ("Task", request["issue"] and task_text and f"{request['issue']}, {one_line(task_text)}"),
         ("Goal", "" if request["issue"] else one_line(task_text or "")),
         ("Branch", f"{request['branch']} at {request['commit'][:9]}, onto {request['target']}"),
+        ("Checks", request["checks"]),
+        ("Review", (request["review"] or "").replace("_", " ")),
         ("Marked", ", ".join(request["marks"])),
         *((gate["gate"].title(), f"{gate['status']}: {gate['summary']}") for gate in gates),
         *(("Test log", gate["data"].get("log")) for gate in gates),

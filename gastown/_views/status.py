@@ -11,6 +11,7 @@ from gastown._core.console.text import plural
 from gastown._views.formatting import STATE_STYLES, age, by_urgency, fit, severity_style, whole_rows
 from gastown._views.loops import brief_text, loop_style, waiting_text
 from gastown._views.swarms import outcome_counts
+from gastown._views.request import is_for_person, standing_of
 from gastown.api._areas.status import AttentionInfo, Overview, RigStatus
 from gastown.api._records import DaemonInfo, what_is_next
 
@@ -58,7 +59,7 @@ def _needs_lines(overview: Overview, width: int, everything: bool) -> Iterator[L
     for need in needs[:most]:
         yield from _need_lines(need, overview["read_at"], width, everything)
     yield from _more_line(needs, most, "gt status --all")
-    if sum(request["status"] == "held" for rig in rigs for request in rig["queue"]) > 1:
+    if sum(standing_of(request) == "held" for rig in rigs for request in rig["queue"]) > 1:
         yield [("  To go through the held requests: ", "dim"), ("gt review", "cyan")]
 
 
@@ -189,14 +190,15 @@ def queue_lines(overview: Overview, rig: RigStatus, width: int, most: int) -> It
     activity = rig["refinery"]["activity"]
     doing = f"; {activity}" if activity not in (None, "idle") else ""
     yield [("  " + fit(f"Merge queue: {len(requests)} open{doing}", width - 2), "")]
+    room = max(10, *(len(standing_of(request)) for request in requests[:most]))
     for request in requests[:most]:
         about = task_text(overview, request["issue"]) or request["branch"]
         if request["target"] != rig["branch"]:
             about = f"for {request['target']}: {about}"
         yield [
             (f"    {request['id']}  ", ""),
-            (f"{request['status']:10}  ", "yellow" if request["status"] == "held" else ""),
-            (fit(about, width - 18 - len(request["id"])), ""),
+            (f"{standing_of(request):{room}}  ", "yellow" if is_for_person(request) else ""),
+            (fit(about, width - 8 - room - len(request["id"])), ""),
         ]
     yield from _more_line(requests, most, f"gt mq list {rig['name']}")
 

@@ -33,7 +33,7 @@ def cancel_task(
     with writing(town) as db:
         task = find_task(db, task_id)
         on_cancel(db, task)
-        polecat = _mark_cancelled(db, task, reason)
+        polecat = mark_cancelled(db, task, reason)
     removed = nuke(town, polecat, RemovalOutcome.CANCELLED, reason) if polecat else None
     clear_ended_tasks(town)
     return task, removed
@@ -49,7 +49,7 @@ def cancel_swarm(town: Town, wanted: str) -> tuple[Swarm, dict[str, str | None]]
         swarm = find_swarm(db, wanted)
         tasks = [member.task for member in tally(db, swarm).members]
         left = [task for task in tasks if task.status not in (*FINAL, TaskStatus.CANCELLED)]
-        polecats = [_mark_cancelled(db, task, reason) for task in left]
+        polecats = [mark_cancelled(db, task, reason) for task in left]
         if left:  # Whoever cancels it needs no mail to say that it has ended.
             swarm.completed_at = swarm.completed_at or time.time()
             summary = f"{swarm.name}: {plural(len(left), 'task')} cancelled"
@@ -65,7 +65,7 @@ def cancel_swarm(town: Town, wanted: str) -> tuple[Swarm, dict[str, str | None]]
     return swarm, salvages
 
 
-def _mark_cancelled(db: Db, task: Task, reason: str) -> Polecat | None:
+def mark_cancelled(db: Db, task: Task, reason: str) -> Polecat | None:
     """Record the cancellation, and return the polecat that is now to be removed."""
     if polecat := polecat_on(db, task.id):
         mark_for_removal(db, polecat, RemovalOutcome.CANCELLED, reason)

@@ -2,22 +2,27 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from textwrap import indent
-from typing import Any
 
 from sqlmodel import col, select
 
+from gastown._core.caller import Author
 from gastown._core.console.quoting import agents_words
+from gastown._core.console.text import one_line
 from gastown._core.ledger.events import record
 from gastown._core.store.session import Db
-from gastown._core.store.tables.polecats import Task, TaskStatus
+from gastown._core.store.tables.polecats import Task, TaskNote, TaskStatus
 from gastown._core.store.tables.pulls import UNENDED, PullRequest, Stage
 from gastown._core.store.tables.queue import Awaited, MergeRequest, RequestStatus
 from polecat._state.requests import move_request, task_of
 from polecat._state.tasks import set_status
 
 _MOST_ROWS = 30
+
+
+def forge_alert_key(rig: str) -> str:
+    return f"forge:{rig}:pulls"
 
 
 def open_pulls(db: Db, rig: str) -> Sequence[PullRequest]:
@@ -74,8 +79,18 @@ def hold_for_forge(db: Db, request: MergeRequest, pull: PullRequest) -> None:
     request.waits_for, request.pull_request = Awaited.FORGE, pull.url if is_open else None
 
 
-def queue_reply(pull: PullRequest, text: str, to: dict[str, Any] | None = None) -> None:
-    pull.replies = [*pull.replies, {"key": os.urandom(8).hex(), "text": text, "to": to}]
+def accept_commits(
+    db: Db, pull: PullRequest, request: MergeRequest, subjects: Mapping[str, str]
+) -> None:
+    """Count what others have pushed to the branch as asked for. `subjects` are by commit."""
+    if not (new := [commit for commit in subjects if commit not in pull.others_commits]):
+        return
+    pull.others_commits, request.asked = [*pull.others_commits, *new], [*request.asked, *new]
+    named = "; ".join(f"{c[:9]} {one_line(subjects[c])}" for c in new[:_MOST_ROWS])
+    task, text = task_of(db, request), f"Keep what a reviewer pushed to the pull request: {named}"
+    record(db, "pull_pushed_to", f"others pushed {named}", task, rig=pull.rig, request=request.id)
+    if task:  # Or the verifier would find changes that nobody asked for.
+        db.add(TaskNote(task_id=task.id, sender="forge", author=Author.PERSON, text=text))
 
 
 def answer_comments(pull: PullRequest, commit: str | None, account: str) -> None:
@@ -83,9 +98,9 @@ def answer_comments(pull: PullRequest, commit: str | None, account: str) -> None
     lead = f"This is dealt with in {commit}." if commit else "Nothing was changed for this."
     # As a block of code, so that it mentions nobody, closes no issue and gives no command.
     words = indent(agents_words(account, is_answer=not commit, most_rows=_MOST_ROWS), "    ")
-    for comment in pull.taken_up:
-        queue_reply(pull, f"{lead}\n\n{words}".rstrip(), comment)
-    pull.taken_up = []
+    text = f"{lead}\n\n{words}".rstrip()
+    replies = [{"key": os.urandom(8).hex(), "text": text, "to": each} for each in pull.taken_up]
+    pull.replies, pull.taken_up = [*pull.replies, *replies], []
 
 
 def return_unchanged(db: Db, task: Task, pull: PullRequest, answer: str) -> None:

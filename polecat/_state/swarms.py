@@ -11,9 +11,10 @@ from gastown._core.console.durations import rfc3339
 from gastown._core.console.quoting import agents_words, title_of
 from gastown._core.console.text import one_line
 from gastown._core.errors import NotFound
+from gastown._core.settings.load import last_good_settings
 from gastown._core.store.session import Db
 from gastown._core.store.tables.polecats import GIVEN_UP, Task, TaskStatus
-from gastown._core.store.tables.queue import RequestStatus, Swarm
+from gastown._core.store.tables.queue import Awaited, MergeRequest, RequestStatus, Swarm
 from gastown.api._records import MemberInfo, SwarmInfo
 from polecat._state.order import chains_from
 from polecat._state.requests import marks_of, requests_of
@@ -127,12 +128,20 @@ def member_of(db: Db, task: Task) -> Member:
     elif task.status in (TaskStatus.SUBMITTED, TaskStatus.MERGED):
         for request in requests_of(db, task.id):
             if request.status == RequestStatus.HELD:
-                outcome, why = Outcome.HELD, f"{request.id}: {request.reason}"
+                outcome = Outcome.OPEN if _goes_on_alone(db, request) else Outcome.HELD
+                why = f"{request.id}: {request.reason}"
             elif request.status == RequestStatus.MERGED:
                 why = ", ".join(marks_of(request))
     elif task.status == TaskStatus.QUEUED and (before := _abandoned_dependency(db, task)):
         outcome, why = Outcome.HELD, f"it comes after {before.id}, which is {before.status}"
     return Member(task, outcome, why)
+
+
+def _goes_on_alone(db: Db, request: MergeRequest) -> bool:
+    """A review may take days, which only those who have asked for the merge will want to wait."""
+    if request.waits_for == Awaited.REVIEW:
+        return last_good_settings(db.town, request.rig)[0].forge.auto_merge
+    return not request.needs_person
 
 
 def _abandoned_dependency(db: Db, task: Task) -> Task | None:

@@ -46,7 +46,8 @@ def list_requests(caller: Caller, request: ListRequests) -> list[RequestInfo]:
 
 def list_for_review(caller: Caller, request: ListForReview) -> list[str]:
     requests = list_requests(caller, ListRequests(request.rig))
-    return [each["id"] for each in requests if each["status"] == RequestStatus.HELD]
+    held = (each for each in requests if each["status"] == RequestStatus.HELD)
+    return [each["id"] for each in held if not each["waits_for"]]  # The rest are on the forge.
 
 
 def show_request(caller: Caller, request: ShowRequest) -> ShownRequest:

@@ -58,7 +58,9 @@ class Lane:
         found = [
             request
             for request in unknown
-            if settle_arrival(context, request) or requeue_if_strangers_changed(context, request)
+            # Of a pull request that is followed, the forge says how it ends.
+            if (not request.waits_for and settle_arrival(context, request))
+            or requeue_if_strangers_changed(context, request)
         ]
         self._not_on_target = dict.fromkeys((request.id for request in held), context.target)
         return bool(found)

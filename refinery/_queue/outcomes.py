@@ -58,10 +58,10 @@ def mark_merged(
                 request.parent = request.parent if by_us else None
                 request.bypass = request.bypass or (Bypass.BY_HAND if by_hand else None)
                 request.target = context.branch  # It may have been given another just too late.
-                _record_merge(db, request, commit, by_us)
+                record_merge(db, request, commit, by_us)
 
 
-def _record_merge(db: Db, request: MergeRequest, commit: str, by_us: bool) -> None:
+def record_merge(db: Db, request: MergeRequest, commit: str, by_us: bool) -> None:
     was_withdrawn = request.status not in OPEN
     request.landing, request.merge_commit, request.failure = False, commit, ""
     reason = f"it landed on {request.target} as {commit[:9]}"
@@ -105,10 +105,14 @@ def mark_failed(context: RoundContext, request: MergeRequest, gates: Sequence[Ga
 
 
 def mark_conflict(
-    context: RoundContext, request: MergeRequest, files: list[str], advice: str = ""
+    context: RoundContext,
+    request: MergeRequest,
+    files: list[str],
+    advice: str = "",
+    against: str = "",
 ) -> None:
     names = ", ".join(files[:50]) + (f" and {len(files) - 50} more" if len(files) > 50 else "")
-    reason = f"it conflicts with {context.branch} in {names}"
+    reason = f"it conflicts with {against or context.branch} in {names}"
     detail = advice or (
         f"{_update_advice(context)} and resolve the conflicts, keeping what both sides meant."
     )
@@ -134,9 +138,13 @@ def mark_unmergeable(context: RoundContext, request: MergeRequest, reason: str) 
 
 def mark_held(db: Db, request: MergeRequest, reason: str, command: str, detail: str = "") -> None:
     move_request(db, request, RequestStatus.HELD, reason)
+    alert_held(db, request, command, detail)
+
+
+def alert_held(db: Db, request: MergeRequest, command: str, detail: str = "") -> None:
     task = task_of(db, request)
     subject = f"{request.id} waits for you: {title_of(task.text if task else request.branch, 50)}"
-    parts = (reason, detail, f"`gt mq status {request.id}` shows its diff and its gates.")
+    parts = (request.reason, detail, f"`gt mq status {request.id}` shows its diff and its gates.")
     text = "\n\n".join(part for part in parts if part)
     fault = AlertSpec(f"{alert_prefix(request)}held", subject, text, command, "medium")
     raise_alert(db, fault, task, rig=request.rig)

@@ -11,6 +11,7 @@ from gastown._core.store.tables.polecats import FINAL, TaskStatus
 from gastown._core.store.tables.queue import OPEN, MergeRequest, RequestStatus
 from gastown._core.town import Town
 from gastown.api._areas.queue import version_of
+from polecat._state.pulls import pull_for
 from polecat._state.requests import find_request, move_request, request_json, requests_of, task_of
 from polecat._state.rework import hand_back, send_back
 from polecat._state.tasks import add_note, set_status
@@ -30,7 +31,7 @@ def approve(
     with writing(town) as db:
         request = find_request(db, wanted)
         _check_unchanged("approve", request, version)
-        _check_approvable(town, request, override)
+        _check_approvable(db, request, override)
         _approve(db, request, override, own_only)
     return request
 
@@ -42,7 +43,7 @@ def approve_all(
         try:
             requests = {found.id: found for found in (find_request(db, each) for each in wanted)}
             for request in requests.values():
-                _check_approvable(town, request, override)
+                _check_approvable(db, request, override)
             for request in requests.values():
                 _approve(db, request, override, own_only)
         except GtError as error:
@@ -80,6 +81,8 @@ def retry(town: Town, wanted: str) -> MergeRequest:
         if request.status != RequestStatus.QUEUED and not request.landing:
             request.candidate = None
         request.opening_pull_request = False
+        if town.caller.is_person and (pull := pull_for(db, request)):
+            pull.rounds = 0
         _requeue(db, request, "it was retried")
         keep_environment(db, request)
     return request
@@ -142,7 +145,7 @@ def _check_unchanged(verb: str, request: MergeRequest, version: str | None) -> N
         )
 
 
-def _check_approvable(town: Town, request: MergeRequest, override: bool) -> None:
+def _check_approvable(db: Db, request: MergeRequest, override: bool) -> None:
     if request.status == RequestStatus.MERGED:
         raise _is_merged("approve", request)
     blocked = request.status == RequestStatus.FAILED and request.failure == "verify"
@@ -156,11 +159,15 @@ def _check_approvable(town: Town, request: MergeRequest, override: bool) -> None
             f"cannot approve {request.id}: it is {request.status} ({request.reason})",
             f"`gt mq retry {request.id}` puts it through the gates again.",
         )
-    in_pr_mode = load_settings(town, request.rig).refinery.effective_mode == "pr"
-    if request.pull_request and in_pr_mode and not request.strangers:
+    in_pr_mode = load_settings(db.town, request.rig).refinery.effective_mode == "pr"
+    # What others have pushed to it goes through the gates, which may hold it.
+    is_at_a_gate = (pull := pull_for(db, request)) and pull.is_followed and not request.waits_for
+    if (request.waits_for or request.pull_request) and in_pr_mode:
+        if request.strangers or is_at_a_gate:
+            return
         raise Conflict(
             f"cannot approve {request.id} here: it is a pull request",
-            f"Merge it there: {request.pull_request}",
+            f"Merge it there: {request.pull_request or 'it is about to open'}",
         )
 
 

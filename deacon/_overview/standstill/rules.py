@@ -24,6 +24,7 @@ from gastown._core.settings.schema import Settings
 from gastown._core.store.tables.polecats import GIVEN_UP, SUCCEEDED, Phase, Task, TaskStatus
 from gastown._core.store.tables.queue import MergeRequest, RequestStatus
 from polecat._lifecycle.done_failures import done_alert_key
+from polecat._state.pulls import forge_alert_key
 from witness._patrol.save import alert_of, with_skipped_action
 from witness._rules.model import STALE, Action, Assessment, State
 from witness._swarms import stranded_alert
@@ -156,6 +157,9 @@ class Rules:
     def _request(self, rig: RigFacts, request: MergeRequest, queue: AttentionItem | None) -> Step:
         if unconfirmed := self._facts.listed.get("restored"):
             return unconfirmed
+        if request.status == RequestStatus.HELD and not request.needs_person:
+            paused = self._facts.listed.get(forge_alert_key(rig.name))
+            return daemon_fault(self._facts, rig, rig.refinery) or paused
         if request.status == RequestStatus.HELD:
             key, subject = f"request:{request.id}:held", f"{request.id} waits for you"
             command = f"gt mq approve {request.id}"

@@ -147,6 +147,12 @@ class Worktree:
         self._run("cherry-pick", "--keep-redundant-commits", *commits, hooks=NO_HOOKS)
         return self._result(onto)
 
+    def join(self, commit: str, other: str, message: str) -> str:
+        """Merge another commit into one, and return the result. Raise `Conflict` or `Refused`."""
+        self._go_to(commit)
+        self._run("merge", "--ff", "--no-edit", "--no-autostash", "-m", message, other)
+        return self._result(commit)
+
     def before_push(self, commit: str, check: Callable[[], None]) -> None:
         """Call `check`, which runs the pre-push hook, where the files are those of `commit`."""
         # `gh` is run in the worktree, so a pull request needs one in any case.

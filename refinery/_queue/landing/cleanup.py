@@ -11,6 +11,7 @@ from gastown._core.rigs.repo import target_ref
 from gastown._core.rigs.targets.lost import open_targets
 from gastown._core.store.session import Db, reading, writing
 from gastown._core.store.tables.polecats import FINAL, LIVE, Polecat, Task
+from gastown._core.store.tables.pulls import PullRequest
 from gastown._core.store.tables.queue import MergeRequest, RequestStatus
 from gastown._core.system.git import (
     NETWORK_TIMEOUT,
@@ -56,10 +57,14 @@ def tidy(context: RoundContext) -> None:
     with reading(town) as db:
         merged = db.exec(query).all()
         attempts = [(last, one) for last in merged for one in _polecats_requests(db, last)]
+        pulls = (db.get(PullRequest, last.task_id) for last in merged if last.task_id)
+        heads = {pull.branch: pull.head for pull in pulls if pull}  # Reworks have moved these.
     if not merged:
         return
     context.step("deleting merged branches")
     spent = _spent_tips(context, attempts)
+    if not context.rig.local:
+        spent = {name: heads.get(name, tip) for name, tip in spent.items()}
     problem = _delete_branches(context, spent, context.env(merged[0])) if spent else ""
     clear_ended_tasks(town)
     with reading(town) as db:

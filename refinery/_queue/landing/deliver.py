@@ -8,9 +8,9 @@ from gastown._core.store.tables.queue import MergeRequest
 from polecat._state.requests import marks_of, task_of
 from refinery._gates.results import GateStatus
 from refinery._queue.context import Refused, RoundContext
-from refinery._queue.landing.pull_request import open_pull_request, push_its_branch
 from refinery._queue.landing.push import land
 from refinery._queue.outcomes import mark_held, mark_merged, still_due
+from refinery._queue.pulls.publish import publish
 
 
 def review_reason(db: Db, context: RoundContext, request: MergeRequest) -> str:
@@ -51,7 +51,7 @@ def deliver(context: RoundContext, requests: Sequence[MergeRequest]) -> bool:
         for row in rows:
             row.landing = not as_pull_request
     if as_pull_request:
-        _hold_as_pull_request(context, rows[0])
+        publish(context, rows[0])
         return False
     try:
         landed = land(context, rows)
@@ -71,20 +71,3 @@ def _split(context: RoundContext, requests: Sequence[MergeRequest]) -> None:
         for request in requests:
             row = db.need(MergeRequest, request.id)
             row.alone, row.candidate, row.landing = True, None, False
-
-
-def _hold_as_pull_request(context: RoundContext, request: MergeRequest) -> None:
-    if request.pull_request and request.submitted_commit:
-        push_its_branch(context, request)  # Commits were left out, perhaps since it was opened.
-    address = request.pull_request or open_pull_request(context, request)
-    if address:  # Saved on its own, so that it is kept even if the request was withdrawn meanwhile.
-        with writing(context.town) as db:
-            row = db.need(MergeRequest, request.id)
-            row.pull_request, row.opening_pull_request = address, False
-    with writing(context.town) as db:
-        (row,) = still_due(db, [request])
-        if address:
-            mark_held(db, row, f"its pull request is open: {address}", f"gt mq status {row.id}")
-        else:
-            reason = "the Refinery ended while it opened the pull request; retry if there is none"
-            mark_held(db, row, reason, f"gt mq retry {row.id}")

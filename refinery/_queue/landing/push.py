@@ -60,16 +60,19 @@ def push(
     hint: str,
     *,
     force: bool = False,
+    over: str | None = None,
 ) -> None:
     """Push to the `origin` of `source`, which is the rig's repository or the person's checkout.
 
     The pre-push hook looks at files, so it runs apart, in a dry run from the Refinery's worktree.
+    With `over`, it replaces that commit and no other.
     """
+    lease = [] if over is None else [f"--force-with-lease=refs/heads/{branch}:{over}"]
     refspec = f"{'+' if force else ''}{commit}:refs/heads/{branch}"
     worktree = Worktree(context, env)
 
     def run(where: Path, env: dict[str, str], *command: str) -> None:
-        args = (*command, "--no-follow-tags", "--no-recurse-submodules", "origin", refspec)
+        args = (*command, *lease, "--no-follow-tags", "--no-recurse-submodules", "origin", refspec)
         pushed = try_git(where, *args, env=env, timeout=NETWORK_TIMEOUT)
         if "failed to push some refs" in pushed.stderr and not pushed.ok:
             cause = error_summary(pushed)

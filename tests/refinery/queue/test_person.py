@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from refinery._queue.landing import pull_request
+from refinery._queue.pulls import by_command
 from tests.refinery.queue.line import GREEN
 from tests.support.cli import gt
 from tests.support.repos import commit, git
@@ -244,9 +244,9 @@ def test_pr_mode_without_gh_says_so_and_a_command_is_never_run_twice(line, monke
     line.advance()
     assert "`gh` is not installed" in line[mr].reason
     line.set(refinery__pr_command=f'echo "$GT_BRANCH $GT_TARGET $GT_TITLE" >> {tmp}/opened')
-    run = pull_request._run
+    run = by_command._run
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(pull_request, "_run", lambda *args: (run(*args), exit(1)))
+        patch.setattr(by_command, "_run", lambda *args: (run(*args), exit(1)))
         line.advance()
 
     line.restart()

@@ -20,7 +20,7 @@ class RefinerySettings(Section):
         "merge", description="`merge`, `squash` or `rebase`."
     )
     pr_command: Text = Field(
-        "", description="Opens a pull request and prints its address. Unset: `gh pr create`."
+        "", description="Opens a pull request and prints its address. Unset: the forge is asked."
     )
     verify: Annotated[Literal["strict", "required", "optional", "skip"], AnyCase] = Field(
         "required",

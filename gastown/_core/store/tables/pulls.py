@@ -1,7 +1,6 @@
 """Pull requests. A task has one row, which outlives each of its merge requests."""
 
 from enum import StrEnum
-from typing import Any
 
 from sqlmodel import Field, SQLModel
 
@@ -48,7 +47,7 @@ class PullRequest(SQLModel, table=True):
     """How many reworks the forge's checks, comments and conflicts have caused."""
     handled: list[str] = json_field(list)
     """The keys of the comments, checks and conflicts that were taken up or passed over."""
-    taken_up: list[dict[str, Any]] = json_field(list)
-    """The comments that the present rework is to deal with."""
-    replies: list[dict[str, Any]] = json_field(list)
-    """What is yet to be posted: each has a `key`, a `text`, and the comment that it is `to`."""
+    taken_up: list[str] = json_field(list)
+    """The ids of the comments that the present rework is to deal with."""
+    replies: list[dict[str, str]] = json_field(list)
+    """What is yet to be posted: each has a `key`, a `text`, and the comment id that it is `to`."""
