@@ -89,7 +89,7 @@ def set_rig(
     warnings += [
         f"Warning: check that the base of {row.pull_request} is {row.target}."
         for row in moved
-        if isinstance(row, MergeRequest) and row.pull_request
+        if isinstance(row, MergeRequest) and row.pull_request and not row.checks
     ]
     return Repointed(rig, [row.id for row in moved], warnings)
 

@@ -5,7 +5,7 @@ import re
 from refinery._forge.records import Comment, CommentKind
 
 _OWN = re.compile(r"\s*<!-- gt reply (\w+) -->")
-_NOT_THEIR_WORDS = re.compile(r"(?m)^\s*>.*|<!--[^>]*-->|^/[a-z][\w-]*(?: .*)?$|:[\w+-]+:|@[\w-]+")
+_NOT_THEIR_WORDS = re.compile(r"(?m)^ *>.*|<!--[^<>]*-->|^/[a-z][\w-]*(?:\s.*)?$|:[\w+-]+:|@[\w-]+")
 """Quotations, hidden notes, commands for other bots, emoji and mentions."""
 _ASKING = re.compile(
     r"\?|```|\b(?:please|pls|nits?|but|though|however|except|should|shall|could|would|must|needs?"

@@ -38,6 +38,8 @@ def describe(town: Town, request: MergeRequest) -> tuple[str, str]:
     words = indent(agents_words(request.summary, most_rows=200), "    ")
     gates = "\n".join(f"- {g['gate']}: {one_line(g['summary'], 300)}" for g in request.gates)
     about, tested = f"{asked}\n\n{words}".rstrip(), f"On top of {onto[:9]}:\n\n{gates}"
+    if task and task.issue_number:
+        about += f"\n\nCloses #{task.issue_number}"
     return title_of(text) or request.branch, fill_in(_template(repo, onto), about, tested)
 
 

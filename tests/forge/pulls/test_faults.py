@@ -1,0 +1,147 @@
+"""A forge's faults and a Refinery's death cost no attempt, and make nothing happen twice."""
+
+import itertools
+
+import pytest
+
+from tests.forge.pulls.desk import POLL, RIG
+from tests.forge.world import REVIEWER
+from tests.support.cli import gt
+from tests.support.kill_steps import kill_at_every_step
+from tests.support.repos import git
+
+pytestmark = pytest.mark.slow
+on_one_stand_in = pytest.mark.parametrize("kind", ["gitlab"])
+
+
+@pytest.mark.parametrize("kind", ["github", "gitlab"])
+def test_each_fault_raises_one_alert_and_spends_nothing(desk, world, server):
+    number, token = desk.open(), desk.t.folder / "token"
+    world.report_check(desk.pull["head"], "ci", "pending")
+
+    def check(fault, start, stop):
+        raised = len(desk.t.alerts())
+        start()
+        desk.poll(12, after=300)
+        assert len(desk.alerts) == 1 and len(desk.t.alerts()) == raised + 1, fault
+        stop()
+        desk.poll(after=3700)
+        assert not desk.alerts, fault
+
+    for fault in ("5xx", "rate_limit", "bad_token", "forbidden", "empty"):
+        check(fault, lambda fault=fault: server.fail_next(fault, 500), server._faults.clear)
+    check("away", lambda: setattr(server, "away", True), lambda: setattr(server, "away", False))
+    desk.restart()
+    check("no token", token.unlink, lambda: token.write_text(world.token))
+
+    assert (desk.task.status, desk.task.attempts, desk.stored.rounds) == ("submitted", 1, 0)
+    stored = b"".join(file.read_bytes() for file in desk.town.state.glob("town.db*"))
+    assert world.token.encode() not in stored and desk.pull["number"] == number
+
+
+@on_one_stand_in
+def test_a_rate_limit_is_obeyed_and_one_lost_answer_is_not_reported(desk, server):
+    desk.t.set(RIG, forge__poll_interval="1s")
+    server.fail_next("lost_reply", matching="^POST")
+    desk.done(desk.sling(), {"a": ""})
+    desk.deliver()
+    desk.poll(after=1)
+    assert len(desk.world.pulls()) == 1 and desk.request.pull_request
+    assert not [alert for alert in desk.t.alerts() if alert.key.startswith("forge:")]
+
+    server.fail_next("rate_limit")
+    desk.poll(after=1)
+    asked = len(server.requests)
+    gt("task", "cancel", desk.task_id)
+    desk.poll(3, after=10)
+    assert len(server.requests) == asked
+    desk.poll(after=POLL)
+    assert desk.pull["state"] == "closed"
+
+
+@on_one_stand_in
+def test_one_pull_requests_fault_stops_no_other(desk, world, server):
+    first, second = desk.open({"a": ""}), desk.open({"b": ""})
+    server.fail_next("5xx", 50, matching=f"/merge_requests/{first}/")
+    world.comment(first, REVIEWER, "Please add c")
+    world.merge(second, "merge")
+    desk.poll(2)
+
+    assert desk.task.status == "merged"
+    assert [alert.key for alert in desk.alerts] == [f"forge:{RIG}:pulls"]
+
+
+@on_one_stand_in
+def test_a_deleted_branch_raises_one_alert_whose_command_brings_it_back(desk, world, checkout):
+    desk.open()
+    git(checkout, "push", "-q", "origin", f":{desk.pull['branch']}")
+    desk.poll(3)
+    (alert,) = desk.t.alerts()
+    assert "deleted" in alert.text and (desk.task.status, desk.task.attempts) == ("submitted", 1)
+
+    gt(*alert.command.split()[1:])
+    desk.deliver()
+
+    assert (desk.pull["state"], desk.pull["head"]) == ("open", desk.request.commit)
+
+
+@pytest.fixture
+def watched(desk, server, tmp, monkeypatch):
+    """Has each change on the forge show in a file, so that it counts as a step."""
+    answer, count = server.answer, itertools.count()
+
+    def noting(request):
+        if request.method != "GET":
+            (tmp / "changes").write_text("x" * next(count))
+        return answer(request)
+
+    monkeypatch.setattr(server, "answer", noting)
+    desk.t.set(RIG, refinery__test_command="true", forge__max_rounds=999)
+    return desk
+
+
+def after_a_kill(desk):
+    desk.restart()
+    desk.deliver()
+
+
+@on_one_stand_in
+@pytest.mark.timeout(900)
+def test_killed_while_it_opens_and_merges_one(watched, world):
+    desk, names = watched, (f"f{number}" for number in itertools.count())
+    desk.t.set(RIG, forge__auto_merge=True, forge__pr_labels="agent")
+
+    def prepare():
+        world.report_check(desk.done(desk.sling(), {next(names): ""}), "ci", "passed")
+        desk.t.patrol()
+        desk.queue.advance()
+        return len(world.pulls())
+
+    def check(before):
+        after_a_kill(desk)
+        assert [(p["state"], p["labels"]) for p in world.pulls()[before:]] == [("merged", ["agent"])]
+        assert desk.task.status == "merged" and not desk.t.alerts()
+
+    kill_at_every_step(desk.t.folder, prepare, lambda _: desk.poll(), check, within="_queue/pulls")
+
+
+@on_one_stand_in
+@pytest.mark.timeout(900)
+def test_killed_while_it_pushes_a_rework_and_answers(watched, world):
+    desk, names = watched, (f"f{number}" for number in itertools.count())
+    number = desk.open()
+
+    def prepare():
+        world.comment(number, REVIEWER, "Please add another")
+        world.comment(number, REVIEWER, "Why this?", "a", 1)
+        desk.poll(2)
+        return desk.done(desk.rework(), {next(names): ""})
+
+    def check(mended):
+        after_a_kill(desk)
+        assert [pull["head"] for pull in world.pulls()] == [mended]
+        assert sum(mended in reply for reply in desk.replies(number)) == 2
+
+    kill_at_every_step(
+        desk.t.folder, prepare, lambda _: desk.deliver(), check, within="_queue/pulls"
+    )
