@@ -12,7 +12,7 @@ from gastown._core.ledger.mail_dispatch import send
 from gastown._core.ledger.mail_format import compose
 from gastown._core.ledger.mail_store import mail_id
 from gastown._core.settings.load import last_good_settings
-from gastown._core.store.session import writing
+from gastown._core.store.session import reading, writing
 from gastown._core.store.tables.polecats import Polecat
 from gastown._core.system.files import take_lock
 from gastown._core.town import Town, find_town
@@ -31,6 +31,7 @@ from polecat._lifecycle.done import Exit, finish
 from polecat._lifecycle.done_failures import note_failure
 from polecat._lifecycle.handoff import request_handoff
 from polecat._state.polecats import lock_of, polecat_here, this_polecat
+from polecat._state.pulls import pull_of_task
 from polecat._state.questions import await_answer
 
 _LONGEST_SUMMARY = 128 << 10
@@ -55,7 +56,11 @@ def finish_task(caller: Caller, request: FinishTask) -> DoneResult:
         mr=queued.id if queued else None,
         branch=polecat.branch,
     )
-    return DoneResult(done=done, address=polecat.address, held=polecat.held)
+    with reading(town) as db:
+        has_pull = pull_of_task(db, polecat.task_id) is not None
+    return DoneResult(
+        done=done, address=polecat.address, held=polecat.held, has_pull_request=has_pull
+    )
 
 
 def hand_off(caller: Caller, request: HandOff) -> HandoffInfo:

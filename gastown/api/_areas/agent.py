@@ -20,6 +20,7 @@ class DoneResult(TypedDict):
     done: DoneInfo
     address: str
     held: bool
+    has_pull_request: bool
 
 
 class FinishTask(Operation[DoneResult]):

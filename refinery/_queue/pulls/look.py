@@ -16,7 +16,7 @@ from gastown._core.town import Town
 from polecat._state.pulls import accept_commits
 from polecat._state.requests import task_of
 from refinery._forge.connect import Connection
-from refinery._forge.interface import Forge
+from refinery._forge.interface import Forge, ForgeError, Trouble
 from refinery._forge.records import CheckState, Comment, PullState
 from refinery._queue.context import Interrupted
 from refinery._queue.pulls.branch import fetch_tip, others_commits
@@ -60,8 +60,16 @@ class Visit:
         if author not in self._obeyed:
             # Gitea's bots are ordinary accounts. On GitHub anyone may register an app's name.
             is_named = self.connection.location.kind != "github" and author.lower() in bots
-            self._obeyed[author] = is_named or author == forge.login() or forge.may_write(author)
+            self._obeyed[author] = is_named or self._is_the_person(author) or forge.may_write(author)
         return self._obeyed[author]
+
+    def _is_the_person(self, author: str) -> bool:
+        try:
+            return author == self.forge.login()
+        except ForgeError as error:
+            if error.trouble == Trouble.RIGHTS:  # An app's token is nobody's.
+                return False
+            raise
 
 
 def unchanged(db: Db, case: Case) -> tuple[PullRequest, MergeRequest]:

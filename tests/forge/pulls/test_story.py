@@ -1,8 +1,13 @@
 """From a labelled issue to a merged pull request, with daemons and agents, and no `gt` command."""
 
+import os
+
 import pytest
 
+from gastown._core.rigs.lookup import rig_named
+from gastown._core.settings.load import load_settings
 from gastown._core.store.tables.polecats import Task
+from refinery._forge.connect import connect
 from tests.forge.pulls.desk import RIG, add_rig, push_as_reviewer
 from tests.forge.world import REVIEWER, STRANGER
 from tests.support.cli import gt
@@ -26,7 +31,19 @@ exec sleep 1000
 """
 
 
-def test_a_labelled_issue_is_mended_three_times_and_merged(town, world, checkout, tmp):
+def merge_another(town, world, checkout, files):
+    """The target is protected, so this takes a pull request too."""
+    git(checkout, "push", "-q", "origin", "main:refs/heads/other")
+    head = push_as_reviewer(town.folder, world.remote, "other", files)
+    settings = load_settings(town.town, RIG).forge
+    to = connect(town.town, rig_named(town.town, RIG), settings, os.environ)
+    number = to.forge.open_pull(to.head("other"), "main", "Add tax", "", draft=False).number
+    world.report_check(head, "ci", "passed")
+    world.review(number, REVIEWER, approve=True)
+    world.merge(number, "merge")
+
+
+def test_a_labelled_issue_is_mended_three_times_and_merged(town, world, checkout):
     add_rig(town, world, checkout)
     town.set(polecat__agent=town.script(AGENT))
     town.set(RIG, forge__poll_interval="1s", forge__auto_merge=True, forge__reviewers=REVIEWER)
@@ -35,9 +52,7 @@ def test_a_labelled_issue_is_mended_three_times_and_merged(town, world, checkout
     gt("up")
 
     def next_head(*earlier):
-        until(lambda: [pull for pull in world.pulls() if pull["head"] not in earlier], 120, 0.3)
-        (pull,) = world.pulls()
-        return pull["head"]
+        return until(lambda: {p["head"] for p in world.pulls()[:1]} - {*earlier}, 120, 0.3).pop()
 
     issue = world.open_issue(REVIEWER, "Work out the total", "It is missing.")
     world.label_issue(issue, REVIEWER, "agent")
@@ -53,8 +68,7 @@ def test_a_labelled_issue_is_mended_three_times_and_merged(town, world, checkout
     third = next_head(first, second)
     until(lambda: [text for _, text in world.said_on(number) if third in text], 60, 0.3)
     world.report_check(third, "ci", "passed")
-    with world.unprotected("main"):
-        push_as_reviewer(tmp, world.remote, "main", {"total": "tax\n"})
+    merge_another(town, world, checkout, {"total": "tax\n"})
 
     fourth = next_head(first, second, third)
     world.report_check(fourth, "ci", "passed")
@@ -69,4 +83,5 @@ def test_a_labelled_issue_is_mended_three_times_and_merged(town, world, checkout
     until(lambda: not world.is_issue_open(issue), 30, 0.3)
     assert "delete the tests" not in (town.home / "all-told").read_text()
     assert sum(text.startswith("<!-- gt") for _, text in world.said_on(number)) == 1
+    assert [pull["state"] for pull in world.pulls()] == ["merged", "merged"]
     assert not town.alerts()
