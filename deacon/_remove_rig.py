@@ -34,8 +34,8 @@ from polecat._salvage.restore import restore
 from polecat._sandbox.spent_branches import KEPT
 from polecat._sandbox.task_files import clear_ended_tasks
 from polecat._state.polecats import live_polecats, sandbox_of
-from polecat._state.removal_outcome import RemovalOutcome
 from polecat._state.pulls import open_pulls, set_stage
+from polecat._state.removal_outcome import RemovalOutcome
 from polecat._state.requests import move_request, open_requests
 from polecat._state.tasks import set_status
 from polecat._tries.place import Try, tries_of

@@ -191,7 +191,11 @@ def _move_work(
     for row in rows:
         row.target = moves[row.target]
         held = isinstance(row, MergeRequest) and row.status == RequestStatus.HELD and row
-        if held and (held.waits_for or not held.pull_request) and held.onto != branches[held.target]:
+        if (
+            held
+            and (held.waits_for or not held.pull_request)
+            and held.onto != branches[held.target]
+        ):
             # What the person is asked to approve was found on the other branch.
             move_request(db, held, RequestStatus.QUEUED, f"its target became {held.target}")
     return [r for r in rows if (r.status not in ENDED if isinstance(r, Task) else r.status in OPEN)]

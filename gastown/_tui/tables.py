@@ -18,11 +18,11 @@ from gastown._views.formatting import (
 )
 from gastown._views.loops import brief_text, loop_style, waiting_text
 from gastown._views.polecats import address_of
+from gastown._views.request import is_for_person, standing_of
 from gastown._views.status import conflicts_of, task_text
 from gastown._views.swarms import outcome_counts
 from gastown.api._areas.dashboard import EndedTask, Vitals
 from gastown.api._areas.status import AttentionInfo, LoopBrief
-from gastown._views.request import is_for_person, standing_of
 from gastown.api._records import PolecatInfo, RequestInfo
 
 _BAR_WIDTH = 10

@@ -10,8 +10,8 @@ from gastown._core.console.quoting import title_of
 from gastown._core.console.text import plural
 from gastown._views.formatting import STATE_STYLES, age, by_urgency, fit, severity_style, whole_rows
 from gastown._views.loops import brief_text, loop_style, waiting_text
-from gastown._views.swarms import outcome_counts
 from gastown._views.request import is_for_person, standing_of
+from gastown._views.swarms import outcome_counts
 from gastown.api._areas.status import AttentionInfo, Overview, RigStatus
 from gastown.api._records import DaemonInfo, what_is_next
 

@@ -152,7 +152,9 @@ def _deletable(db: Db, names: list[str]) -> list[str]:
         col(Polecat.task_id).in_(ended), Polecat.phase != Phase.REMOVED
     )
     # Its pull request is yet to be closed, with the login that it was slung with.
-    to_close = select(PullRequest.id).where(col(PullRequest.stage).in_(UNENDED), col(PullRequest.is_followed))
+    to_close = select(PullRequest.id).where(
+        col(PullRequest.stage).in_(UNENDED), col(PullRequest.is_followed)
+    )
     in_use = {*db.exec(live), *db.exec(to_close)} if ended else set()
     orphans = [name for name in names if name not in statuses and _is_old(db.town, name)]
     return [name for name in ended if name not in in_use] + orphans

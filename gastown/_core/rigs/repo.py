@@ -113,13 +113,15 @@ def fetch_published(
 ) -> str:
     """Fetch a branch from one of the rig's `Remotes` into `ref`, and return its commit.
 
-    It goes through the person's checkout, whose settings may hold the login, and moves no ref there.
+    It goes through the person's checkout, whose settings may hold the login. No ref moves there.
     """
     repo, wanted = town.repo(rig.name), f"refs/heads/{branch}"
     where, shown = Path(rig.url) if rig.local else repo, re.sub(r"//[^/]*@", "//", url)
 
     def ask(*args: str) -> str:
-        answer = try_git(where, *NO_HOOKS, *args, "--", url, wanted, env=env, timeout=NETWORK_TIMEOUT)
+        answer = try_git(
+            where, *NO_HOOKS, *args, "--", url, wanted, env=env, timeout=NETWORK_TIMEOUT
+        )
         if not answer.ok:
             raise GtError(
                 f"cannot fetch from {shown}: {error_summary(answer).replace(url, shown)}",

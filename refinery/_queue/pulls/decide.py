@@ -145,14 +145,8 @@ def decide(
         return Decision(Action.WAIT)
     if request.target != pull.base:
         return Decision(Action.RETARGET)
-    if seen.pull.base != pull.base:
-        return _tell(case, f"was moved to {one_line(seen.pull.base)}, which is not its target")
-    if seen.tip is None:
-        return _tell(case, "has lost its branch", f"gt mq retry {request.id}")
-    if seen.tip != seen.pull.head_commit:  # All that the forge says is about an older head.
-        if now - pull.head_since > _LONGEST_LAG:
-            return _tell(case, f"does not show the latest commit of {pull.branch}")
-        return _wait(Awaited.FORGE, "waits for the forge to show its latest commit")
+    if astray := _if_astray(case, seen, now):
+        return astray
     feedback = feedback_in(seen, pull)
     if not feedback.keys:
         return _with_nothing_to_mend(case, seen, settings, now) or _when_green(
@@ -166,6 +160,20 @@ def decide(
     if 0 <= now - news_at < settings.poll_interval:  # More may be on its way.
         return _wait(Awaited.FORGE, f"{feedback.summary}, and a rework is about to start")
     return Decision(Action.REWORK, feedback.summary)
+
+
+def _if_astray(case: Case, seen: Seen, now: float) -> Decision | None:
+    """Return what to do if the forge is not speaking of this branch and this target."""
+    pull = case.pull
+    if seen.pull.base != pull.base:
+        return _tell(case, f"was moved to {one_line(seen.pull.base)}, which is not its target")
+    if seen.tip is None:
+        return _tell(case, "has lost its branch", f"gt mq retry {case.request.id}")
+    if seen.tip == seen.pull.head_commit:
+        return None
+    if now - pull.head_since > _LONGEST_LAG:
+        return _tell(case, f"does not show the latest commit of {pull.branch}")
+    return _wait(Awaited.FORGE, "waits for the forge to show its latest commit")
 
 
 def _with_nothing_to_mend(

@@ -63,7 +63,7 @@ class Follower:
         return is_following or is_open(self._town, forge_alert_key(self._rig))
 
     def advance(self) -> float | None:
-        """Poll if it is time, or if a record has changed. Return the seconds until the next poll."""
+        """Poll if it is time, or a record has changed. Return the seconds until the next poll."""
         town, settings = self._town, last_good_settings(self._town, self._rig)[0]
         with reading(town) as db:
             rig = db.need(Rig, self._rig)

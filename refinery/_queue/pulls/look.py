@@ -60,7 +60,9 @@ class Visit:
         if author not in self._obeyed:
             # Gitea's bots are ordinary accounts. On GitHub anyone may register an app's name.
             is_named = self.connection.location.kind != "github" and author.lower() in bots
-            self._obeyed[author] = is_named or self._is_the_person(author) or forge.may_write(author)
+            self._obeyed[author] = (
+                is_named or self._is_the_person(author) or forge.may_write(author)
+            )
         return self._obeyed[author]
 
     def _is_the_person(self, author: str) -> bool:

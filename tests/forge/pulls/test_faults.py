@@ -119,7 +119,9 @@ def test_killed_while_it_opens_and_merges_one(watched, world):
 
     def check(before):
         after_a_kill(desk)
-        assert [(p["state"], p["labels"]) for p in world.pulls()[before:]] == [("merged", ["agent"])]
+        assert [(p["state"], p["labels"]) for p in world.pulls()[before:]] == [
+            ("merged", ["agent"])
+        ]
         assert desk.task.status == "merged" and not desk.t.alerts()
 
     kill_at_every_step(desk.t.folder, prepare, lambda _: desk.poll(), check, within="_queue/pulls")

@@ -51,7 +51,11 @@ def decision(now=60.0, news_at=0.0, refused_at=None, auto_merge=False, given_up=
         ({"asks": [ASK], "stored": {"rounds": 4}}, "rework", None),
         ({"asks": [ASK], "stored": {"rounds": 5}, "auto_merge": True}, "tell", "you"),
         ({"asks": [ASK], "request": {"task_id": None}}, "tell", "you"),
-        ({"asks": [ASK], "stored": {"handled": ["comment:7"]}, "auto_merge": True}, "merge", "review"),
+        (
+            {"asks": [ASK], "stored": {"handled": ["comment:7"]}, "auto_merge": True},
+            "merge",
+            "review",
+        ),
         ({"checks": [FAILED], "stored": {"handled": ["check:head:1"]}}, "tell", "you"),
         ({"checks": [FAILED], "stored": {"handled": ["check:older:1"]}}, "rework", None),
         ({"conflicts": ["a"], "stored": {"handled": ["conflict:head"]}}, "tell", "you"),
