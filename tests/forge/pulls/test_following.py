@@ -50,7 +50,7 @@ def test_the_status_says_what_it_waits_for_and_a_squash_starts_the_next_task(des
     world.report_check(desk.pull["head"], "ci", "pending")
     assert standing() == ("held", "ci", "pending", "awaited")
     assert "waits for CI" in gt("status", expect=None).out
-    assert gt("wait", first, "--timeout", "0", "--json", expect=None).json["timed_out"]
+    assert gt("wait", first, "--timeout", "1s", "--json", expect=None).json["timed_out"]
     suggested = desk.push({"a": "2\n"})
     world.report_check(suggested, "ci", "passed")
     assert standing() == ("held", "review", "passed", "awaited")
