@@ -182,8 +182,9 @@ def test_a_forge_in_trouble_changes_nothing_and_raises_one_alert(town, world, se
     second = labelled(world, "Another")
     server.away = True
     watcher.look()
+    assert not town.alerts()
     server.away = False
-    for fault in ("5xx", "empty", "forbidden", "bad_token", "rate_limit"):
+    for fault in ("5xx", "empty", "rate_limit", "forbidden", "bad_token"):
         server.fail_next(fault)
         assert (watcher.look() >= 60) == (fault == "rate_limit")
     (tmp / "token").write_text("made-up-and-expired")

@@ -4,6 +4,7 @@ They are made with httpx. The libraries for Gitea have no reviews, statuses or m
 for Forgejo has no logs of jobs.
 """
 
+import ssl
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import wraps
@@ -11,6 +12,7 @@ from itertools import count
 from typing import Any, ParamSpec, TypeVar
 
 import httpx
+import truststore
 
 from gastown._core.console.text import one_line
 from refinery._forge.interface import Address, ForgeError, Trouble
@@ -56,9 +58,10 @@ class Api:
 
     def __init__(self, address: Address) -> None:
         self._address = address
-        # No connection is kept open, since nobody closes a forge.
         self._client = httpx.Client(
-            timeout=_TIMEOUT, limits=httpx.Limits(max_keepalive_connections=0)
+            timeout=_TIMEOUT,
+            limits=httpx.Limits(max_keepalive_connections=0),  # Nobody closes a forge.
+            verify=truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT),  # As git does, for a firm's CA.
         )
 
     def get(self, path: str, **query: str | int) -> Any:
