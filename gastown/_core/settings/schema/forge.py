@@ -24,8 +24,8 @@ def _repository(value: str) -> str:
 
 
 class ForgeSettings(Section):
-    kind: Annotated[Literal["github", "gitlab", "gitea"] | None, AnyCase] = Field(
-        None, description="`github`, `gitlab` or `gitea` (also Forgejo). Unset: told by the host."
+    kind: Annotated[Literal["github", "gitlab", "gitea", ""], AnyCase] = Field(
+        "", description="`github`, `gitlab` or `gitea` (also Forgejo). Unset: told by the host."
     )
     url: Annotated[Text, AfterValidator(_server)] = Field(
         "", description="The server's web address. Unset: the remote's host."
