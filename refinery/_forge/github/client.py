@@ -17,6 +17,7 @@ class GitHub(Forge):
         self._api = Api(address)
         self._marks = Marks(self._api)
         self._reviewers_may_push: dict[str, bool] = {}
+        self._labellings: dict[tuple[int, str], tuple[str, Labelling]] = {}
 
     @readable()
     def login(self) -> str:
@@ -131,4 +132,9 @@ class GitHub(Forge):
 
     @readable()
     def labelling(self, number: int, label: str) -> Labelling | None:
-        return issues.labelling(self._api, number, label)
+        # One that was passed over is asked about at many polls, and only REST can answer for free.
+        changed_at = self._api.get(f"issues/{number}")["updated_at"]
+        known_at, known = self._labellings.get((number, label), ("", None))
+        if known_at != changed_at and (known := issues.labelling(self._api, number, label)):
+            self._labellings[number, label] = changed_at, known
+        return known

@@ -168,6 +168,7 @@ def test_an_issue_is_read_as_it_was_when_last_labelled(server, world, forge, pul
     assert forge.labelling(number, "agent") == Labelling(REVIEWER, "Fault", "As it was read")
 
     server.erased.add("As it was read")
+    issue.touch()
     assert forge.labelling(number, "agent").text is None
     server.erased.clear()
     for count in range(100):  # It drops out of the history, and the first text stays in it.
