@@ -16,13 +16,15 @@ class GitHub(Forge):
         super().__init__(address)
         self._api = Api(address)
         self._marks = Marks(self._api)
+        self._login = ""
         self._reviewers_may_push: dict[str, bool] = {}
         self._labellings: dict[tuple[int, str], tuple[str, Labelling]] = {}
 
     @readable()
     def login(self) -> str:
-        # Unlike `/user`, this also answers an app's token.
-        return str(self._api.graphql("query { viewer { login } }")["viewer"]["login"])
+        if not self._login:  # Unlike `/user`, this query also answers an app's token.
+            self._login = self._api.graphql("query { viewer { login } }")["viewer"]["login"]
+        return self._login
 
     @readable()
     def may_write(self, login: str) -> bool:

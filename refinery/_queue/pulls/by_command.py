@@ -1,11 +1,13 @@
 """Opens a pull request with `refinery.pr_command`, or with `gh` if the forge cannot be asked."""
 
+import json
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from gastown._core.console.text import last_lines, one_line
 from gastown._core.errors import GtError
+from gastown._core.rigs.remotes import NoForge, parse_remote, remotes_of
 from gastown._core.store.session import writing
 from gastown._core.store.tables.queue import MergeRequest
 from gastown._core.system.git import NETWORK_TIMEOUT
@@ -33,11 +35,37 @@ def open_by_command(context: RoundContext, request: MergeRequest) -> str | None:
         facts = {"GT_BRANCH": request.branch, "GT_TARGET": request.target, "GT_TITLE": title}
         facts |= {"GT_ISSUE": request.task_id or "", "GT_COMMIT": request.commit}
         return _by_command(context, request, where, env | facts, body)
-    ends = (f"--head={request.branch}", f"--base={request.target}")
-    listing = ["gh", "pr", "list", *ends, "--state=open", "--json=url", "--jq=.[].url"]
-    creation = ["gh", "pr", "create", *ends, f"--title={title}", "--body-file=-"]
+    repository, fork_owner = _place_for_gh(context, env)
+    head = f"{fork_owner}:{request.branch}" if fork_owner else request.branch
+    base = [f"--base={request.target}", *([f"--repo={repository}"] if repository else [])]
+    creation = ["gh", "pr", "create", f"--head={head}", *base, f"--title={title}", "--body-file=-"]
+    # `gh pr list` takes no owner, and other people's forks have branches of the same name.
+    is_ours = ".isCrossRepository | not"
+    if fork_owner:
+        is_ours = f'(.headRepositoryOwner.login // "" | ascii_downcase) == {json.dumps(fork_owner)}'
+    listing = ["gh", "pr", "list", f"--head={request.branch}", *base, "--state=open"]
+    listing += ["--json=url,isCrossRepository,headRepositoryOwner"]
+    listing += [f"--jq=.[] | select({is_ours}) | .url"]
     env = env | _QUIET_GH
     return _run(listing, where, env, "") or _run(creation, where, env, body) or request.branch
+
+
+def _place_for_gh(context: RoundContext, env: Mapping[str, str]) -> tuple[str, str]:
+    """Return the repository's address, and the owner of the fork that has the branch, or "".
+
+    Left to itself, `gh` chooses `upstream`, and looks there for a branch that is only in `origin`.
+    """
+    settings = context.settings.forge
+    try:
+        remotes = remotes_of(context.town, context.rig, settings, env)
+    except NoForge:
+        return "", ""
+    pushed, base = parse_remote(remotes.push, env), parse_remote(remotes.base, env)
+    if not base.server:
+        return "", ""
+    path = settings.repository or base.path
+    is_fork = pushed.path.lower() != path.lower()
+    return f"{base.server}/{path}", pushed.path.partition("/")[0].lower() if is_fork else ""
 
 
 def _by_command(

@@ -17,10 +17,14 @@ from tests.support.town import IDLE
 pytestmark = pytest.mark.slow
 
 
+def columns(row):
+    return {name: getattr(row, name) for name in type(row).model_fields}
+
+
 def copy_pull(desk, count):
     """Give the first pull request and its records a twin, which is quicker than a sling."""
     repo, branch = desk.world.model, f"twin-{count}"
-    request, stored = desk.request.model_dump(), desk.stored.model_dump()
+    request, stored = columns(desk.request), columns(desk.stored)
     tree = f"{stored['head']}^{{tree}}"
     head = repo.bare.git("commit-tree", "-p", "main", "-m", branch, tree)
     repo.bare.git("update-ref", f"refs/heads/{branch}", head)
@@ -30,7 +34,9 @@ def copy_pull(desk, count):
     with writing(desk.town) as db:
         db.add(MergeRequest(**request | both | {"task_id": None, "commit": head}))
         db.add(
-            PullRequest(**stored | both | {"request_id": both["id"], "head": head, "number": number})
+            PullRequest(
+                **stored | both | {"request_id": both["id"], "head": head, "number": number}
+            )
         )
 
 
