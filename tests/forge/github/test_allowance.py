@@ -72,8 +72,7 @@ def test_fifty_quiet_pull_requests_use_under_a_tenth_of_the_allowance(
             at_first = dict(server.spent)
 
     print(f"the first poll: {at_first}; the hour: {dict(server.spent)}")
-    assert max(server.spent.values()) <= HOURLY_ALLOWANCE / 10
-    assert server.spent.total() - sum(at_first.values()) <= HOURLY_ALLOWANCE / 10
+    assert server.spent.total() <= HOURLY_ALLOWANCE / 10  # Though each API has its own.
     assert sum(b"...mark" in request.body for request in server.requests) == 2 * 120
     waits = [request.waits_for for request in town.rows(MergeRequest)]
     assert (waits.count("ci"), waits.count("review")) == (25, 25)
