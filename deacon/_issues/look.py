@@ -28,7 +28,7 @@ class IssueReader:
         self._town, self.rig, self.settings = town, rig, settings
         self._connection: Connection | None = None
         self._asked_at: dict[int, float] = {}
-        self._has_failed = False
+        self._failures = 0
 
     def look(self) -> float:
         """Return the seconds until the next look."""
@@ -39,11 +39,11 @@ class IssueReader:
             trouble = error.trouble if isinstance(error, ForgeError) else None
             if trouble not in (Trouble.AWAY, Trouble.RATE_LIMIT):
                 self._connection = None  # The token or the remote may be another by then.
-            if self._has_failed or trouble != Trouble.AWAY:  # One lost answer is no news.
-                alerts.cannot_read(self._town, self.rig.name, error)
-            self._has_failed = True
+            self._failures += 1
+            if self._failures > 1 or trouble != Trouble.AWAY:  # One lost answer is no news.
+                alerts.cannot_read(self._town, self.rig.name, error, self._failures)
             return max(wait, error.wait) if isinstance(error, ForgeError) else wait
-        self._has_failed = False
+        self._failures = 0
         return wait
 
     def _look(self) -> None:

@@ -7,12 +7,14 @@ import pytest
 from deacon._issues.look import IssueReader
 from deacon._issues.words import visible
 from deacon._retention import expire_history
+from gastown._core.ledger.alerts import AlertSpec, set_alert
 from gastown._core.rigs.lookup import rig_named
 from gastown._core.settings.load import load_settings
 from gastown._core.store.session import writing
 from gastown._core.store.tables.polecats import Salvage, Task
 from gastown._core.store.tables.queue import MergeRequest
 from polecat._sandbox.task_files import task_environment
+from polecat._state.pulls import forge_alert_key
 from refinery._forge.connect import connect
 from tests.forge.world import REVIEWER, STRANGER
 from tests.support.cli import gt
@@ -195,6 +197,20 @@ def test_a_forge_in_trouble_changes_nothing_and_raises_one_alert(town, world, se
     (tmp / "token").write_text(world.token)
     watcher.look()
     assert statuses(town) == [(first, "cancelled"), (second, "queued")] and not open_alerts(town)
+
+
+@on_a_stand_in
+def test_a_fault_that_the_refinery_has_reported_is_not_reported_again(town, server):
+    town.set("store", forge__label="agent")
+    key, watcher = forge_alert_key("store"), reader(town)
+    set_alert(town.town, key, AlertSpec(key, "Pull requests wait"))
+    server.away = True
+    for _ in range(5):
+        watcher.look()
+    assert open_alerts(town) == ["Pull requests wait"]
+    set_alert(town.town, key, None)
+    watcher.look()
+    assert open_alerts(town) == ["The issues of store cannot be read"]
 
 
 @on_a_stand_in

@@ -16,8 +16,9 @@ from gastown._core.town import Town
 from polecat._state.pulls import accept_commits
 from polecat._state.requests import task_of
 from refinery._forge.connect import Connection
-from refinery._forge.interface import Forge, ForgeError, Trouble
+from refinery._forge.interface import Forge
 from refinery._forge.records import CheckState, Comment, PullState
+from refinery._forge.trust import is_obeyed
 from refinery._queue.context import Interrupted
 from refinery._queue.pulls.branch import fetch_tip, others_commits
 from refinery._queue.pulls.comments import asks_for_something
@@ -33,7 +34,7 @@ class Visit:
     settings: Settings
     env: dict[str, str]
     connection: Connection
-    _obeyed: dict[str, bool] = field(default_factory=dict)
+    _obeyed: dict[tuple[str, bool], bool] = field(default_factory=dict)
     _targets: dict[str, str] = field(default_factory=dict)
     _checks: dict[str, dict[str, CheckState]] = field(default_factory=dict)
 
@@ -52,26 +53,10 @@ class Visit:
         return self._checks[commit]
 
     def obeys(self, comment: Comment) -> bool:
-        """The person is obeyed even where they may not write, as when they work from a fork."""
-        author, forge = comment.author, self.forge
-        bots = {name.lower().removesuffix("[bot]") for name in self.settings.forge.trusted_bots}
-        if comment.is_bot:
-            return author.lower().removesuffix("[bot]") in bots
-        if author not in self._obeyed:
-            # Gitea's bots are ordinary accounts. On GitHub anyone may register an app's name.
-            is_named = self.connection.location.kind != "github" and author.lower() in bots
-            self._obeyed[author] = (
-                is_named or self._is_the_person(author) or forge.may_write(author)
-            )
-        return self._obeyed[author]
-
-    def _is_the_person(self, author: str) -> bool:
-        try:
-            return author == self.forge.login()
-        except ForgeError as error:
-            if error.trouble == Trouble.RIGHTS:  # An app's token is nobody's.
-                return False
-            raise
+        who, bots = (comment.author, comment.is_bot), self.settings.forge.trusted_bots
+        if who not in self._obeyed:
+            self._obeyed[who] = is_obeyed(self.connection, bots, *who)
+        return self._obeyed[who]
 
 
 def unchanged(db: Db, case: Case) -> tuple[PullRequest, MergeRequest]:
