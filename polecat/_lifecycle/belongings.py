@@ -12,7 +12,7 @@ from gastown._core.system.git import git, read_ref
 from gastown._core.system.mounts import refuse_mounts
 from gastown._core.system.removal import discard, move_aside
 from gastown._core.town import Town
-from polecat._lifecycle.launch import polecat_environment
+from polecat._lifecycle.launch import git_environment
 from polecat._salvage.files import is_folder
 from polecat._salvage.reading.ignored import TOO_LARGE
 from polecat._salvage.reading.source import Source, find_source
@@ -39,7 +39,7 @@ def confirm_push(town: Town, polecat: Polecat) -> str | None:
     claimed = read_ref(town.polecat_repo(polecat.rig, polecat.name), ref)
     if claimed and claimed != read_ref(rig_repo, ref):
         with suppress(GtError):  # The commits then count as unpushed, and are salvaged.
-            env = polecat_environment(town, polecat)
+            env = git_environment(town, polecat)
             fetch(rig_repo, "origin", f"+refs/heads/{polecat.branch}:{ref}", env=env)
     return claimed if claimed and claimed == read_ref(rig_repo, ref) else None
 

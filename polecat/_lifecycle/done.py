@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gastown._core.caller import MAYOR, Author, Sender
 from gastown._core.console.quoting import title_of
+from gastown._core.environments.tokens import without_tokens
 from gastown._core.errors import Conflict
 from gastown._core.ledger.mail_dispatch import send
 from gastown._core.ledger.mail_format import compose
@@ -30,7 +31,7 @@ from polecat._guard.gitlinks import Unreachable, unfetchable_gitlinks
 from polecat._guard.scan import explain, guard_commits
 from polecat._guard.scanner import ScannerBroken, scan_commits
 from polecat._lifecycle.belongings import source_of
-from polecat._lifecycle.launch import polecat_environment
+from polecat._lifecycle.launch import git_environment
 from polecat._provenance.borrowed import borrowed_commits
 from polecat._provenance.folded import folded_in
 from polecat._provenance.foreign import sort_commits
@@ -124,7 +125,7 @@ def mark_completed(db: Db, polecat: Polecat, status: Exit, note: str = "") -> No
 
 
 def _check_has_no_work(town: Town, polecat: Polecat) -> None:
-    env = polecat_environment(town, polecat) if town.caller.spawn_id else None
+    env = git_environment(town, polecat) if town.caller.spawn_id else None
     with reading(town) as db:
         rig = db.need(Rig, polecat.rig)
     # Both put on record what the agent has pushed to the target itself.
@@ -195,7 +196,7 @@ def _hand_in(town: Town, polecat: Polecat) -> tuple[MergeRequest | None, str | N
     reveal_tracked_folders(town.repo(rig.name), sandbox)
     _check_committed(sandbox)
     # Gemini CLI switches git's credentials off for the commands that it runs.
-    env = polecat_environment(town, polecat) if town.caller.spawn_id else None
+    env = git_environment(town, polecat) if town.caller.spawn_id else None
     if landed := how_it_landed(town, rig, polecat, env):
         return None, landed
     head, target = git(sandbox, "rev-parse", "HEAD"), known_target(town, rig, task.target)
@@ -226,7 +227,8 @@ def _hand_in(town: Town, polecat: Polecat) -> tuple[MergeRequest | None, str | N
     if refusal and not commits.foreign:
         raise Conflict("cannot finish: nothing was pushed", refusal)
     if not refusal:
-        run_pre_push(repo, rig, sandbox, head, polecat.branch, env)
+        hooks_env = env and without_tokens(env, last_good_settings(town, rig.name)[0])
+        run_pre_push(repo, rig, sandbox, head, polecat.branch, hooks_env)
     if not (refusal or commits.has_dropped or has_pull):
         send_objects(repo, rig, target, head, env)
         push_branch(repo, rig, head, polecat, env)

@@ -10,9 +10,11 @@ from pathlib import Path
 
 from gastown._core.caller import SPAWN_MARKER
 from gastown._core.console.text import storable
+from gastown._core.environments.tokens import without_tokens
 from gastown._core.errors import GtError, NoAnswer
 from gastown._core.ledger.events import record
 from gastown._core.login import LOGIN_VARIABLES
+from gastown._core.settings.load import last_good_settings
 from gastown._core.settings.schema import Settings
 from gastown._core.store.reserve import disk_shortage
 from gastown._core.store.session import Db, reading, writing
@@ -120,6 +122,11 @@ def end_agent_processes(
 
 def polecat_environment(town: Town, polecat: Polecat) -> dict[str, str]:
     """Return the environment of a polecat's agent, and of its set-up and teardown commands."""
+    return without_tokens(git_environment(town, polecat), last_good_settings(town, polecat.rig)[0])
+
+
+def git_environment(town: Town, polecat: Polecat) -> dict[str, str]:
+    """Return the environment in which gt fetches and pushes for it, with the forge's token."""
     own = sandbox_repointer(town, polecat).environment()
     return own | _identity(town, polecat, own.get("PATH", os.defpath))
 

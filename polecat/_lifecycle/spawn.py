@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
+from gastown._core.environments.tokens import without_tokens
 from gastown._core.errors import Conflict, GtError, NoAnswer
 from gastown._core.ledger.mail_dispatch import send
 from gastown._core.ledger.mail_format import compose
@@ -30,9 +31,9 @@ from polecat._lifecycle.conversation import NEW_SANDBOX, take_over_conversation
 from polecat._lifecycle.launch import (
     Launch,
     first_screen_file,
+    git_environment,
     launch,
     plan_launch,
-    polecat_environment,
 )
 from polecat._lifecycle.remove import remove_polecat
 from polecat._salvage.records import salvage_store
@@ -100,7 +101,7 @@ def dispatch(
 def _spawn(town: Town, rig: Rig, claimed: Claim, settings: Settings) -> Spawned:
     polecat, task = claimed.polecat, claimed.task
     repo, sandbox = town.polecat_repo(rig.name, polecat.name), sandbox_of(town, polecat)
-    env = polecat_environment(town, polecat)
+    env = git_environment(town, polecat)
     warnings, restored = [], []
     try:
         base = task.base or fetch_target(
@@ -122,6 +123,7 @@ def _spawn(town: Town, rig: Rig, claimed: Claim, settings: Settings) -> Spawned:
     if task.salvage_id and exists(store, task.salvage_id):
         restored = restore_into(store, task.salvage_id, repo, sandbox)
     own, check = sandbox_repointer(town, polecat), partial(_check_is_wanted, town, polecat)
+    env = without_tokens(env, settings)
     site = Site(town, rig, settings, sandbox, like, own, env, task.target, check)
     warnings += _prepare(site, polecat, task)
     place_attachments(town, task, sandbox)

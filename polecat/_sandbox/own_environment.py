@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from sqlmodel import col, select
 
 from gastown._core.environments.repoint import Repointer
+from gastown._core.environments.tokens import withheld_tokens
 from gastown._core.ledger.events import record
 from gastown._core.settings.load import last_good_settings
 from gastown._core.settings.schema import Settings
@@ -65,11 +66,26 @@ def news_of_repointing(town: Town, rig_name: str, settings: Settings) -> list[st
         " re-pointed to the worktree's own files, or dropped. polecat.copy_files brings files that"
         " git does not track."
     )
-    said = select(Event.id).where(Event.kind == _EVENT, Event.rig == rig_name)
+    return _unless_said(town, rig_name, _EVENT, news)
+
+
+def news_of_withholding(town: Town, rig_name: str, settings: Settings) -> list[str]:
+    """Say which of the caller's variables agents will not get, unless this rig has said so."""
+    if not (names := sorted(withheld_tokens(town.caller.env, settings))):
+        return []
+    news = (
+        f"Agents, the set-up and the tests do not get {', '.join(names)}. If they must, run"
+        f" `gt config set forge.share_tokens {','.join(names)} --rig {rig_name}`."
+    )
+    return _unless_said(town, rig_name, "tokens_withheld", news)
+
+
+def _unless_said(town: Town, rig_name: str, kind: str, news: str) -> list[str]:
+    said = select(Event.id).where(Event.kind == kind, Event.rig == rig_name)
     with writing(town) as db:
         if db.exec(said.where(col(Event.reason) == news)).first():
             return []
-        record(db, _EVENT, news, rig=rig_name)
+        record(db, kind, news, rig=rig_name)
     return [news]
 
 

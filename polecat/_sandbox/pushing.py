@@ -34,9 +34,20 @@ def run_pre_push(
     rig_repo: Path, rig: Rig, sandbox: Path, commit: str, branch: str, env: Env
 ) -> None:
     """Run the sandbox's pre-push hook as a push to the rig's origin would. Raise if it refuses."""
+    if refusal := pre_push_refusal(rig_repo, rig, sandbox, commit, branch, env):
+        raise Conflict(
+            f"cannot finish: {refusal}",
+            f"Mend what it found, commit and run `gt done` again, {_LEAVE_IT}",
+        )
+
+
+def pre_push_refusal(
+    rig_repo: Path, rig: Rig, sandbox: Path, commit: str, branch: str, env: Env
+) -> str:
+    """Run a worktree's pre-push hook with no push. Return what it said if it refused, or ""."""
     hook = sandbox / git(sandbox, "rev-parse", "--git-path", "hooks/pre-push", env=env)
     if not (hook.is_file() and os.access(hook, os.X_OK)):
-        return
+        return ""
     local = f"refs/heads/{name}" if (name := current_branch(sandbox)) else "HEAD"
     pushed_before = read_ref(rig_repo, target_ref(branch)) or "0" * len(commit)
     ran = try_git(
@@ -47,12 +58,8 @@ def run_pre_push(
         extra_env={"GIT_LFS_SKIP_PUSH": "1"},  # The rig's repository sends the objects.
         timeout=NETWORK_TIMEOUT,
     )
-    if not ran.ok:
-        said = last_lines(f"{ran.stdout.decode(errors='replace')}{ran.stderr}", 30)
-        raise Conflict(
-            f"cannot finish: the pre-push hook refused (exit {ran.code})\n{said}".rstrip(),
-            f"Mend what it found, commit and run `gt done` again, {_LEAVE_IT}",
-        )
+    said = last_lines(f"{ran.stdout.decode(errors='replace')}{ran.stderr}", 30)
+    return "" if ran.ok else f"the pre-push hook refused (exit {ran.code})\n{said}".rstrip()
 
 
 def push_branch(rig_repo: Path, rig: Rig, commit: str, polecat: Polecat, env: Env) -> None:

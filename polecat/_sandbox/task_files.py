@@ -14,7 +14,9 @@ from pathlib import Path
 
 from sqlmodel import col, select
 
+from gastown._core.environments.tokens import withheld_tokens
 from gastown._core.login import daemon_environment, with_latest_login
+from gastown._core.settings.load import last_good_settings
 from gastown._core.store.prepared import Prepared
 from gastown._core.store.session import Db, lend_connection, reading, writing
 from gastown._core.store.tables.polecats import ENDED, FINAL, Phase, Polecat, Task, TaskStatus
@@ -120,6 +122,8 @@ def callers_environment(town: Town) -> dict[str, str]:
         short_lived = str(town.spawn_dir(caller.spawn_id))
         env = {name: value for name, value in env.items() if short_lived not in value}
         env |= {name: slung[name] for name in slung.keys() & caller.env.keys() - env.keys()}
+        # The Refinery needs the forge's token for this one too.
+        env = withheld_tokens(slung, last_good_settings(town, caller.env.get("GT_RIG"))[0]) | env
     return env
 
 

@@ -17,14 +17,15 @@ from gastown._core.store.tables.rigs import Rig
 from gastown._core.system.git import checkout_root
 from gastown._core.system.tool_versions import check_tools
 from gastown._core.town import Town, find_town, locate_town, refuse_moved
-from polecat._sandbox.own_environment import news_of_repointing
+from polecat._sandbox.own_environment import news_of_repointing, news_of_withholding
 
 
 def settings_for_work(town: Town, rig_name: str) -> Settings:
     """Load a rig's settings for new work, and tell the caller what gt changes for its sake."""
     refreshed = refresh_commands(town, rig_name)
     settings = load_settings(town, rig_name)
-    for news in (*refreshed, *news_of_repointing(town, rig_name, settings)):
+    changes = news_of_repointing(town, rig_name, settings)
+    for news in (*refreshed, *changes, *news_of_withholding(town, rig_name, settings)):
         town.caller.listener.warn(news)
     return settings
 

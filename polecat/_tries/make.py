@@ -1,5 +1,6 @@
 """Makes a worktree with a request's change, and sets it up as a sandbox is."""
 
+from gastown._core.environments.tokens import without_tokens
 from gastown._core.errors import Conflict
 from gastown._core.rigs.private_repo import make_private_repo
 from gastown._core.rigs.pushing import protect_checkout
@@ -61,7 +62,7 @@ def _make(tried: Try, rig: Rig, request: MergeRequest, settings: Settings) -> li
     protect_checkout(tried.repo, rig, request.target, tried.branch)
     warnings = make_worktree(like, tried.repo, tried.path, commit, tried.branch)
     own = tried.repointer(settings)
-    env = own.environment() | tried.identity()
+    env = without_tokens(own.environment(), settings) | tried.identity()
     site = Site(town, rig, settings, tried.path, like, own, env, request.target, lambda: None)
     warnings += prepare_worktree(site)
     tried.write(request.commit, contents_of(tried, request.commit, settings))

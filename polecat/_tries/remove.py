@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from gastown._core.environments.tokens import without_tokens
 from gastown._core.errors import Conflict, GtError
 from gastown._core.settings.load import last_good_settings
 from gastown._core.settings.schema import Settings
@@ -77,7 +78,7 @@ def delete(tried: Try, settings: Settings) -> None:
     if tried.path.is_dir():
         own = tried.repointer(settings)
         try:
-            env = own.environment() | tried.identity()
+            env = without_tokens(own.environment(), settings) | tried.identity()
             tear_down(tried.path, with_own_commands(settings, own), env)
         except GtError as error:
             tried.town.caller.listener.warn(f"Warning: {error.message}")

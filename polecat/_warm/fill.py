@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gastown._core.environments.repoint import Repointer
+from gastown._core.environments.tokens import without_tokens
 from gastown._core.errors import Busy, GtError
 from gastown._core.rigs.private_repo import make_private_repo
 from gastown._core.rigs.repo import known_target
@@ -99,7 +100,8 @@ def _clean_site(site: Site, path: Path, commit: str) -> Site:
     make_worktree(like, repo, path, commit)
     add_missing_files(site.town, site.rig, path, site.settings, like)
     stand_ins, command = path.with_suffix(".stand-ins"), site.settings.polecat.setup_command
-    own = Repointer(like.env, like.rig_repo, path, stand_ins, setup=command)
+    env = without_tokens(like.env, site.settings)
+    own = Repointer(env, like.rig_repo, path, stand_ins, setup=command)
     # With its markers, whatever ends the task or the test run that waits also ends the fill.
     identity = {name: value for name, value in site.env.items() if name.startswith("GT_")}
     if "GT_POLECAT_PATH" in identity:

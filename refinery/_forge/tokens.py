@@ -5,24 +5,19 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
+from gastown._core.environments.tokens import OF_KIND, PUBLIC_GITHUB, USUAL
 from gastown._core.system.user_commands import run_command
 from refinery._forge.interface import ForgeError, Trouble
 from refinery._forge.remotes import Location, host_of
 
 HOST_VARIABLE = "GT_FORGE_HOST"
-_PUBLIC_GITHUB = ("GH_TOKEN", "GITHUB_TOKEN")
-_TOKENS = {
-    "github": ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"),
-    "gitlab": ("GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN"),
-    "gitea": ("GITEA_TOKEN", "GITEA_SERVER_TOKEN", "FORGEJO_TOKEN"),
-}
 _HOSTS = {
     "github": ("GH_HOST",),
     "gitlab": ("GITLAB_HOST", "GITLAB_URI", "GL_HOST"),
     "gitea": ("GITEA_SERVER_URL", "GITEA_HOST"),
 }
 _LOG_IN = {"github": "gh auth login", "gitlab": "glab auth login", "gitea": "tea login add"}
-_ALL = frozenset({*_PUBLIC_GITHUB, "OAUTH_TOKEN"}.union(*_TOKENS.values()))
+_ALL = USUAL | {"OAUTH_TOKEN"}
 _TOKEN = re.compile(r"[!-~]{1,4096}")
 _TIMEOUT = 30.0
 
@@ -50,7 +45,7 @@ def usual_token(place: Location, env: Mapping[str, str], folder: Path, *, is_nam
     token = next(filter(None, values), "") or _from_cli(place, env, folder)
     if _TOKEN.fullmatch(token):
         return token
-    variables = f"{_TOKENS[place.kind][0]} with {_HOSTS[place.kind][0]}={place.host}"
+    variables = f"{OF_KIND[place.kind][0]} with {_HOSTS[place.kind][0]}={place.host}"
     raise ForgeError(
         Trouble.LOGIN,
         f"no token for {place.host}",
@@ -63,10 +58,10 @@ def _variables(place: Location, env: Mapping[str, str], is_named: bool) -> tuple
     """Return the variables whose token is meant for this host."""
     meant = next((host_of(env[name]) for name in _HOSTS[place.kind] if env.get(name)), None)
     if place.host == "github.com" or (place.host == meant and meant.endswith(".ghe.com")):
-        return _PUBLIC_GITHUB
+        return PUBLIC_GITHUB
     if meant is None and place.kind == "gitlab":
         meant = "gitlab.com"
-    return _TOKENS[place.kind] if meant == place.host or (meant is None and is_named) else ()
+    return OF_KIND[place.kind] if meant == place.host or (meant is None and is_named) else ()
 
 
 def _from_cli(place: Location, env: Mapping[str, str], folder: Path) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from gastown._core.caller import Author, Caller
 from gastown._core.environments.repoint import Repointer
+from gastown._core.environments.tokens import without_tokens
 from gastown._core.errors import Conflict, Forbidden, GtError
 from gastown._core.settings.schema import Settings
 from gastown._core.system.git import is_ancestor, resolve_commit
@@ -89,7 +90,7 @@ class Loop:
         return state.stopped or state.iterations >= state.max_iterations or not self.time_left()
 
     def env(self, folder: Path | None = None) -> dict[str, str]:
-        return self._repointer(folder).environment() | {
+        return without_tokens(self._repointer(folder).environment(), self.settings) | {
             "GT_LOOP": self.state.id,
             "GT_LOOP_CHECKOUT": self.state.setup.checkout,
             "GT_LOOP_ITERATION": str(self.state.iterations),

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from gastown._core.console.text import one_line
+from gastown._core.environments.tokens import without_tokens
 from gastown._core.errors import GtError
 from gastown._core.system.user_commands import end_job
 from refinery._loop.lessons import recalled
@@ -75,7 +76,7 @@ class Planners:
         workspace = Workspace(self.store, self.store.worktree_path(job))
         try:
             workspace.create(self.commit)
-            env = workspace.repointer(self.env).environment()
+            env = without_tokens(workspace.repointer(self.env).environment(), self.workers.settings)
             return self.workers.run(role, prompt, workspace.path, env, _TIMEOUT, job)
         finally:
             workspace.remove()

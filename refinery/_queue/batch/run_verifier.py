@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from gastown._core.caller import Author
+from gastown._core.environments.tokens import without_tokens
 from gastown._core.errors import GtError
 from gastown._core.store.session import reading
 from gastown._core.store.tables.polecats import Task
@@ -62,7 +63,7 @@ def verify_request(context: RoundContext, request: MergeRequest, tested: GateRes
         checks=[type_check] if type_check else [],
         checks_run=as_checks(tested),
         agent=task.agent if task else "",
-        env=context.env(request) | dict([context.canceller.marker]),
+        env=without_tokens(context.env(request), settings) | dict([context.canceller.marker]),
         label=f"{request.id} ({request.task_id or request.branch})",
     )
     if goal := request.goal:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
+from gastown._core.environments.tokens import without_tokens
 from gastown._core.errors import GtError
 from gastown._core.ledger.events import record
 from gastown._core.rigs.private_repo import bring_in, make_private_repo
@@ -74,7 +75,7 @@ class Worktree:
     def run_env(self) -> dict[str, str]:
         """The environment of the set-up and test commands."""
         context = self._context
-        return self.own.environment() | {
+        return without_tokens(self.own.environment(), context.settings) | {
             "GT_TOWN_ROOT": str(context.town.root),
             "GT_RIG": context.rig.name,
             "GT_ROLE": f"{context.rig.name}/refinery",

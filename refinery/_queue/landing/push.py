@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from gastown._core.console.text import one_line
+from gastown._core.environments.tokens import withheld_tokens
 from gastown._core.errors import GtError
 from gastown._core.rigs.borrowers import refresh_refs
 from gastown._core.rigs.lfs import send_objects
@@ -16,6 +18,7 @@ from gastown._core.system.git import (
     is_ancestor,
     try_git,
 )
+from polecat._sandbox.pushing import pre_push_refusal
 from refinery._queue.batch.worktree import Worktree
 from refinery._queue.context import Refused, RoundContext
 from refinery._queue.landing.checkout import land_in_checkout
@@ -86,7 +89,16 @@ def push(
     same_remote = () if source == context.repo else ("-c", f"remote.origin.pushurl={_url(source)}")
     dry_run = (*same_remote, "push", "--dry-run")
     sent = {"GIT_LFS_SKIP_PUSH": "1"}  # The rig's repository has sent the LFS objects.
-    worktree.before_push(commit, lambda: run(worktree.path, worktree.run_env | sent, *dry_run))
+
+    def run_hook() -> None:
+        where, hooks_env = worktree.path, worktree.run_env
+        # A dry run may need the forge's token, and would hand it to the hook.
+        if not withheld_tokens(env, context.settings):
+            run(where, hooks_env | sent, *dry_run)
+        elif said := pre_push_refusal(context.repo, context.rig, where, commit, branch, hooks_env):
+            raise Refused("push", f"cannot push to {branch}: {one_line(said, 400)}", hint)
+
+    worktree.before_push(commit, run_hook)
     run(source, env, *NO_HOOKS, "push")
 
 

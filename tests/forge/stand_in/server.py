@@ -1,5 +1,6 @@
 """An HTTP server on loopback, with routes, pages, faults, and git's own protocol."""
 
+import base64
 import json
 import re
 import threading
@@ -79,7 +80,7 @@ def _part(name, text):
 class StandIn:
     """A context manager. A kind's subclass sets the attributes below, and may extend `answer`.
 
-    Git needs no login here, and no fault but `away` touches it.
+    Git needs no login unless `is_private` is set, and no fault but `away` touches it.
     """
 
     routes: Routes
@@ -92,7 +93,7 @@ class StandIn:
         self.hub = Hub(folder, pull_ref=self.pull_ref, shares_numbers=self.shares_numbers)
         self.lock = threading.RLock()
         self.page_size = 3
-        self.away = False
+        self.away = self.is_private = False
         self.requests = []
         """Each request to the API, in order."""
         self.complaints = []
@@ -193,6 +194,9 @@ class StandIn:
     def _serve_git(self, request, name, service):
         if not (repository := self.hub.repositories.get(name)):
             return Reply(404)
+        password = base64.b64decode(self.token_of(request)).decode().partition(":")[2]
+        if self.is_private and not self.hub.owner_of(password):
+            return Reply(401, headers={"WWW-Authenticate": 'Basic realm="git"'})
         env = {
             "GIT_PROJECT_ROOT": str(self.hub.folder),
             "GIT_HTTP_EXPORT_ALL": "1",

@@ -36,6 +36,9 @@ class ForgeSettings(Section):
     token_command: Text = Field(
         "", description="Prints the token. Unset: the usual variable, else `gh`, `glab` or `tea`."
     )
+    share_tokens: Words = Field(
+        (), description="Variables, such as `GITHUB_TOKEN`, that agents and tests get all the same."
+    )
     poll_interval: Duration = Field(30.0, description="Time between looks at the forge.")
     auto_merge: bool = Field(False, description="Merge once the forge's own rules allow it.")
     label: Text = Field("", description="Open issues with this label become tasks.")
