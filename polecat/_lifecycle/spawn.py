@@ -107,9 +107,10 @@ def _spawn(town: Town, rig: Rig, claimed: Claim, settings: Settings) -> Spawned:
         base = task.base or fetch_target(
             town, rig, task.target, env, max_age=_max_fetch_age(claimed)
         )
-    except NoSuchBranch as error:
-        raise _wait_for_target(town, rig, task, env) or error from None
     except GtError as error:
+        # What a task is stacked on may just have merged, and the queue will then move its work.
+        if isinstance(error, NoSuchBranch) and not task.stacked_on:
+            raise _wait_for_target(town, rig, task, env) or error from None
         base = known_target(town, rig, task.target)
         warnings.append(f"Starting from {task.target} as it was last fetched: {error.message}")
     start = task.start_commit or base

@@ -23,6 +23,8 @@ class Sorted:
     """The others, each with where it came from."""
     has_dropped: bool
     """Some of the others were once on its target, and are not now."""
+    stack_below: frozenset[str] = frozenset()
+    """Those, if its task is or was stacked. They are left out without asking anyone."""
 
 
 def sort_commits(town: Town, request: MergeRequest, target: str) -> Sorted:
@@ -41,8 +43,9 @@ def sort_commits(town: Town, request: MergeRequest, target: str) -> Sorted:
     def in_history_of(tips: set[str]) -> dict[str, str]:
         return originals_of(commits, list_commits(repo, tips - {target}, [target]))
 
+    bases = task.former_bases if task else []
     # A task may have been given another target since it started.
-    dropped = dict.fromkeys(in_history_of({*started_at}), "from where the task started")
+    dropped = dict.fromkeys(in_history_of({*started_at, *bases}), "from where the task started")
     former_tips = {tip for tip, _ in reflog(repo, target_ref(request.target))}
     dropped |= dict.fromkeys(in_history_of(former_tips), f"taken off {request.target}")
     sources: dict[str, str] = {}
@@ -60,6 +63,7 @@ def sort_commits(town: Town, request: MergeRequest, target: str) -> Sorted:
         own=[commit for commit in commits if commit.id not in sources],
         foreign={commit: sources[commit.id] for commit in commits if commit.id in sources},
         has_dropped=not sources.keys().isdisjoint(dropped),
+        stack_below=frozenset(dropped if task and (task.stacked_on or task.former_bases) else ()),
     )
 
 

@@ -46,6 +46,7 @@ from polecat._slinging.target import (
 from polecat._slinging.unverified import comparator_warnings
 from polecat._state.polecats import polecat_named, polecat_on
 from polecat._state.removal_outcome import RemovalOutcome
+from polecat._state.stacks import unstack
 from polecat._state.story import start_over
 from polecat._state.tasks import TASK_PREFIX, add_note, set_status
 
@@ -242,8 +243,8 @@ def sling_again(
         task.agent, task.attempts, task.wanted_name = agent, 0, name or task.wanted_name
         task.no_merge |= options.no_merge
         task.checkout = slung_from
-        if options.target is not None:
-            task.target = target.branch
+        if options.target not in (None, task.target):
+            unstack(db, task, target.branch)
         task.come_after(checked_after(db, task, options.after) or still_awaited(db, task))
         if options.priority is not None:
             task.priority = options.priority

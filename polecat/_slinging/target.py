@@ -19,6 +19,7 @@ from gastown._core.rigs.targets.source import (
     is_gone,
     is_path,
 )
+from gastown._core.settings.load import last_good_settings
 from gastown._core.settings.schema import Settings
 from gastown._core.store.session import reading
 from gastown._core.store.tables.polecats import Polecat, Task, TaskStatus
@@ -26,7 +27,8 @@ from gastown._core.store.tables.rigs import Rig
 from gastown._core.system.git import error_summary, is_branch_name, resolve_commit, try_git
 from gastown._core.town import Town
 from polecat._sandbox.branch_room import branch_in_the_way
-from polecat._state.order import tasks_before
+from polecat._state.order import still_before, tasks_before
+from polecat._state.stacks import final_target
 from polecat._state.tasks import find_task
 
 
@@ -53,7 +55,7 @@ def default_target(town: Town, rig: Rig, after: Sequence[str] = ()) -> str:
     with reading(town) as db:
         polecat = db.get(Polecat, town.caller.spawn_id) if town.caller.spawn_id else None
         leads = [find_task(db, id_) for id_ in (*after, polecat and polecat.task_id) if id_]
-    return next((task.target for task in leads if task.rig == rig.name), rig.branch)
+        return next((final_target(db, task) for task in leads if task.rig == rig.name), rig.branch)
 
 
 def check_target(town: Town, rig: Rig, branch: str, *, is_new: bool) -> Target:
@@ -100,14 +102,16 @@ def check_can_deliver(
 
 def after_warnings(town: Town, task: Task) -> list[str]:
     with reading(town) as db:
-        befores = tasks_before(db, task)
-    return [
+        own, waits_for_one = final_target(db, task), len(still_before(db, task)) == 1
+        befores = [each for each in tasks_before(db, task) if final_target(db, each) != own]
+    settings = last_good_settings(town, task.rig)[0]
+    may_stack = settings.forge.stack and settings.refinery.effective_mode == "pr"
+    sooner = f"With forge.stack, it starts sooner if it can build on {task.after}'s pull request."
+    return [sooner] * (may_stack and waits_for_one) + [
         f"Warning: {before.id} {'landed' if before.status == TaskStatus.MERGED else 'lands'} on"
         f" {before.target}, so {task.id}, which starts from {task.target}, may not have its work."
         for before in befores
-        if before.rig == task.rig
-        and before.target != task.target
-        and before.status != TaskStatus.ANSWERED
+        if before.rig == task.rig and before.status != TaskStatus.ANSWERED
     ]
 
 

@@ -6,7 +6,7 @@ from sqlalchemy.orm import aliased
 from sqlmodel import col, func, select, true
 
 from gastown._core.store.session import Db
-from gastown._core.store.tables.polecats import SUCCEEDED, Task, TaskStatus
+from gastown._core.store.tables.polecats import GIVEN_UP, SUCCEEDED, Task, TaskStatus
 
 BEFORE = aliased(Task)
 _AWAITED = func.json_each(func.json_insert(Task.also_after, "$[#]", Task.after)).table_valued(
@@ -23,14 +23,16 @@ WAITS = PAIRS.where(Task.status == TaskStatus.QUEUED)
 """The same, for the tasks that have yet to start."""
 
 _HAS_SUCCEEDED = select(BEFORE.id).where(
-    BEFORE.id == _AWAITED.c.value, col(BEFORE.status).in_(SUCCEEDED)
+    BEFORE.id == _AWAITED.c.value,
+    col(BEFORE.status).in_(SUCCEEDED)
+    | ((col(BEFORE.id) == Task.stacked_on) & col(BEFORE.status).not_in(GIVEN_UP)),
 )
 MUST_WAIT = (
     select(_AWAITED.c.value)
-    .where(_AWAITED.c.value.is_not(None), ~_HAS_SUCCEEDED.correlate(_AWAITED).exists())
+    .where(_AWAITED.c.value.is_not(None), ~_HAS_SUCCEEDED.correlate(_AWAITED, Task).exists())
     .exists()
 )
-"""Whether a task comes after one that has not succeeded."""
+"""Whether a task comes after one that has not succeeded, and that it is not stacked on."""
 
 
 def tasks_before(db: Db, task: Task) -> list[Task]:
@@ -38,8 +40,13 @@ def tasks_before(db: Db, task: Task) -> list[Task]:
 
 
 def still_before(db: Db, task: Task) -> list[Task]:
-    """Return the tasks that this one comes after, and that have not succeeded."""
-    return [before for before in tasks_before(db, task) if before.status not in SUCCEEDED]
+    """Return the tasks that this one comes after, and must still wait for."""
+    return [before for before in tasks_before(db, task) if not lets_start(before, task)]
+
+
+def lets_start(before: Task, task: Task) -> bool:
+    is_base = before.id == task.stacked_on and before.status not in GIVEN_UP
+    return is_base or before.status in SUCCEEDED
 
 
 def chains_from(db: Db, firsts: Sequence[Task]) -> Iterator[list[Task]]:

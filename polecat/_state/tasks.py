@@ -15,6 +15,7 @@ from gastown._core.store.tables.polecats import TaskStatus as Status
 from gastown._core.store.tables.pulls import PullRequest
 from gastown.api._records import TaskInfo
 from polecat._state.order import BEFORE, WAITS
+from polecat._state.stacks import move_down
 from polecat._state.story import Kind, entry, speaker, tell
 from polecat._state.transitions import InvalidTransition
 
@@ -73,6 +74,8 @@ def set_status(
     if status in ENDED:  # A task of another rig may come after it.
         waiting = db.exec(WAITS.where(BEFORE.id == task.id))
         db.to_wake.update(f"{later.rig}/witness" for later, _ in waiting)
+    if status == Status.MERGED:
+        move_down(db, task)
     is_over = status in (*FINAL, Status.CANCELLED)
     if is_over and (pull := db.get(PullRequest, task.id)):
         db.to_wake.add(f"{task.rig}/refinery")  # It closes a pull request that it follows.

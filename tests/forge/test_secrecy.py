@@ -45,7 +45,7 @@ def test_the_token_is_nowhere_in_a_town_that_pushed_with_it(town, tmp, server, w
         return [p for p in files if world.token.encode() in p.read_bytes()]
 
     server.is_private = True
-    os.environ["GITLAB_TOKEN"] = world.token
+    os.environ.update(GITLAB_TOKEN=world.token, GITLAB_HOST=world.url)
     helper = '!f() { echo username=dana; echo "password=$GITLAB_TOKEN"; }; f'
     git(tmp, "config", "--global", "credential.helper", helper)
     hook = tmp / "hooks" / "pre-push"
@@ -63,16 +63,16 @@ def test_the_token_is_nowhere_in_a_town_that_pushed_with_it(town, tmp, server, w
         polecat__setup_command=spy("setup"),
         polecat__teardown_command=spy("teardown"),
         # It fails once, so that what it printed is stored, and goes to the next agent.
-        refinery__test_command=f"{spy('tests')}; test $(wc -l < count) -gt 1",
+        refinery__test_command=f'{spy("tests")}; test "$(cat count)" != x',
         verify__comparator_command=f"{spy('verifier')}; exit 1",
         refinery__verify="optional",
     )
-    agent = town.script(f"{spy('agent')}; echo >> count; {COMMIT}; gt done -m Done; sleep 1000")
+    agent = town.script(f"{spy('agent')}; printf x >> count; {COMMIT}; gt done -m Done; sleep 1000")
     slung = gt("sling", "Do the task", "--rig", "web", "--agent", agent, "--json")
     assert "do not get GITLAB_TOKEN" in slung.err
     task = slung.json["issue"]
 
-    [pull] = until(world.pulls, timeout=180)
+    [pull] = until(world.pulls)
     assert holders() == [town.town.state / "tasks" / task / "environment"]
     assert world.token not in pull["body"]
     seen = {path.name.removeprefix("seen-by-") for path in town.home.glob("seen-by-*")}

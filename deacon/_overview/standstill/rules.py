@@ -21,9 +21,10 @@ from gastown._core.daemon.health import Health
 from gastown._core.ledger.alerts import AlertSpec
 from gastown._core.rigs.targets.lost import alert_prefix
 from gastown._core.settings.schema import Settings
-from gastown._core.store.tables.polecats import GIVEN_UP, SUCCEEDED, Phase, Task, TaskStatus
+from gastown._core.store.tables.polecats import GIVEN_UP, Phase, Task, TaskStatus
 from gastown._core.store.tables.queue import MergeRequest, RequestStatus
 from polecat._lifecycle.done_failures import done_alert_key
+from polecat._state.order import lets_start
 from polecat._state.pulls import forge_alert_key
 from witness._patrol.save import alert_of, with_skipped_action
 from witness._rules.model import STALE, Action, Assessment, State
@@ -101,7 +102,7 @@ class Rules:
         befores = list(filter(None, map(self._facts.awaited.get, task.after_all)))
         if given_up := next((each for each in befores if each.status in GIVEN_UP), None):
             return self._entry(stranded_alert(task, given_up), rig)
-        succeeded = {each.id for each in befores if each.status in SUCCEEDED}
+        succeeded = {each.id for each in befores if lets_start(each, task)}
         if unmet := [name for name in task.after_all if name not in succeeded]:
             # Such a wait was queued after the rigs to read were chosen.
             unread = {each.id for each in befores if each.rig not in self._rig_names}

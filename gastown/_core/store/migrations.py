@@ -61,6 +61,8 @@ def _to_format_2(db: sqlite3.Connection) -> None:
     _add_stories(db)
     _add_issues(db)
     _add_pull_requests(db)
+    for column in ("stacked_on VARCHAR", "former_bases JSON DEFAULT '[]' NOT NULL"):
+        db.execute(f"ALTER TABLE task ADD COLUMN {column}")
 
 
 def _add_steering(db: sqlite3.Connection) -> None:

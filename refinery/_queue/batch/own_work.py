@@ -6,12 +6,13 @@ This comes before every gate, whose advice to an agent would take the strangers 
 
 from gastown._core.console.text import one_line, plural
 from gastown._core.rigs.repo import pin
-from gastown._core.store.session import writing
+from gastown._core.store.session import reading, writing
 from gastown._core.store.tables.queue import MergeRequest, RequestStatus
-from gastown._core.system.git import NETWORK_TIMEOUT, contains_change, git, try_git
+from gastown._core.system.git import NETWORK_TIMEOUT, contains_change, git, is_ancestor, try_git
 from polecat._provenance.commits import Commit, list_commits
 from polecat._provenance.foreign import Sorted, sort_commits
-from polecat._state.requests import move_request
+from polecat._state.requests import task_of
+from polecat._state.stacks import requeue
 from refinery._queue.batch.worktree import Conflict, Worktree
 from refinery._queue.context import RoundContext
 from refinery._queue.outcomes import mark_conflict, mark_held, mark_unmergeable, still_due
@@ -25,7 +26,7 @@ def keep_to_own_work(
 ) -> MergeRequest | None:
     """Return the request with nothing foreign in it, or None if it cannot go on now."""
     commits = sort_commits(context.town, request, context.target)
-    if not commits.foreign:
+    if not (commits.foreign or _is_behind_its_stack(context, request)):
         return request
     if not is_first:  # Its strangers may be the work of a request that is about to land.
         return None
@@ -56,20 +57,31 @@ def keep_to_own_work(
 def requeue_if_strangers_changed(context: RoundContext, held: MergeRequest) -> bool:
     """Queue a held request again, and return True, if the target's move has changed its case.
 
-    The strangers that held it may have landed, or its open pull request may have gained some.
+    The strangers that held it may have landed, or its open pull request may have gained some, or
+    the pull request that it is stacked on may have been reworked.
     """
     if not (held.strangers or held.pull_request):
         return False
     commits = sort_commits(context.town, held, context.target)
     strangers = _strangers(context, held, commits) if commits.foreign else {}
-    if {commit.id for commit in strangers} == set(held.strangers):
+    must_move = held.waits_for and (
+        (commits.has_dropped and commits.stack_below) or _is_behind_its_stack(context, held)
+    )
+    if {commit.id for commit in strangers} == set(held.strangers) and not must_move:
         return False
     with writing(context.town) as db:
         row = db.need(MergeRequest, held.id)
         if row.status == RequestStatus.HELD:
             row.strangers = []
-            move_request(db, row, RequestStatus.QUEUED, f"{row.target} has changed under it")
+            requeue(db, row, f"{row.target} has changed under it")
     return True
+
+
+def _is_behind_its_stack(context: RoundContext, request: MergeRequest) -> bool:
+    with reading(context.town) as db:
+        task = task_of(db, request)
+    is_new = task and task.stacked_on and request.onto != context.target
+    return bool(is_new) and not is_ancestor(context.repo, context.target, request.commit)
 
 
 def _strangers(context: RoundContext, request: MergeRequest, commits: Sorted) -> dict[Commit, str]:
@@ -77,6 +89,7 @@ def _strangers(context: RoundContext, request: MergeRequest, commits: Sorted) ->
     span = f"{context.target}...{request.commit}"
     unmatched = ("rev-list", "--right-only", "--cherry-pick", span)
     left = set(git(context.repo, *unmatched, timeout=NETWORK_TIMEOUT).split())
+    left -= commits.stack_below
     waiting = [commit for commit in commits.foreign if commit.id in left]
     for commit in waiting[::-1][:_SQUASHES_TRIED]:
         if commit.id in left and _was_squashed(context, commit):

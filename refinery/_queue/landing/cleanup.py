@@ -11,7 +11,7 @@ from gastown._core.rigs.repo import target_ref
 from gastown._core.rigs.targets.lost import open_targets
 from gastown._core.store.session import Db, reading, writing
 from gastown._core.store.tables.polecats import FINAL, LIVE, Polecat, Task
-from gastown._core.store.tables.pulls import PullRequest
+from gastown._core.store.tables.pulls import PullRequest, Stage
 from gastown._core.store.tables.queue import MergeRequest, RequestStatus
 from gastown._core.system.git import (
     NETWORK_TIMEOUT,
@@ -24,6 +24,7 @@ from gastown._core.system.git import (
 from polecat._lifecycle.gc import drop_spent_pins
 from polecat._sandbox.spent_branches import delete_spent, endings, keep_commit, spent_branches
 from polecat._sandbox.task_files import clear_ended_tasks
+from polecat._state.pulls import open_pulls
 from polecat._state.requests import requests_of
 from refinery._queue.context import RoundContext
 
@@ -55,7 +56,7 @@ def tidy(context: RoundContext) -> None:
         ~col(MergeRequest.tidied),
     )
     with reading(town) as db:
-        merged = db.exec(query).all()
+        merged = [request for request in db.exec(query).all() if not _is_a_base(db, request)]
         attempts = [(last, one) for last in merged for one in _polecats_requests(db, last)]
         pulls = (db.get(PullRequest, last.task_id) for last in merged if last.task_id)
         heads = {pull.branch: pull.head for pull in pulls if pull}  # Reworks have moved these.
@@ -78,6 +79,13 @@ def tidy(context: RoundContext) -> None:
         if spent:
             kind = "branch_kept" if problem else "branch_deleted"
             record(db, kind, problem or f"{', '.join(spent)} merged", rig=rig)
+
+
+def _is_a_base(db: Db, merged: MergeRequest) -> bool:
+    """Deleting its branch would close a pull request that has yet to be moved off it."""
+    own = db.get(PullRequest, merged.task_id) if merged.task_id else None
+    is_own = own and own.stage == Stage.MERGED
+    return bool(own and is_own and any(p.base == own.branch for p in open_pulls(db, merged.rig)))
 
 
 def _spent_tips(

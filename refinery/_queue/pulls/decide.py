@@ -24,6 +24,9 @@ class Case:
     request: MergeRequest
     """The latest one that was pushed to it."""
     is_given_up: bool = False
+    below: PullRequest | None = None
+    """The one that it is stacked on."""
+    has_lost_its_base: bool = False
 
 
 @dataclass(frozen=True)
@@ -141,10 +144,10 @@ def decide(
         return Decision(Action.ANSWER)
     if case.is_given_up:
         return Decision(Action.CLOSE)
-    if not request.waits_for:  # An agent or the queue has it.
-        return Decision(Action.WAIT)
     if request.target != pull.base:
         return Decision(Action.RETARGET)
+    if not request.waits_for:  # An agent or the queue has it.
+        return Decision(Action.WAIT)
     if astray := _if_astray(case, seen, now):
         return astray
     feedback = feedback_in(seen, pull)
@@ -165,6 +168,8 @@ def decide(
 def _if_astray(case: Case, seen: Seen, now: float) -> Decision | None:
     """Return what to do if the forge is not speaking of this branch and this target."""
     pull = case.pull
+    if case.has_lost_its_base:
+        return _tell_of_lost_base(case)
     if seen.pull.base != pull.base:
         return _tell(case, f"was moved to {one_line(seen.pull.base)}, which is not its target")
     if seen.tip is None:
@@ -205,6 +210,8 @@ def _when_green(
         return _tell(case, "is a draft, for you to mark as ready")
     if seen.pull.review in (Review.AWAITED, Review.CHANGES_REQUESTED):
         return _wait(Awaited.REVIEW, "waits for a review")
+    if case.below:  # A merge now would only add it to that one.
+        return _wait(Awaited.FORGE, f"waits for {case.below.url} to merge")
     if not settings.auto_merge:
         return _tell(case, "is ready for you to merge")
     if seen.tip != case.request.commit:
@@ -224,6 +231,13 @@ def _wait(awaited: Awaited, why: str) -> Decision:
 
 def _tell(case: Case, why: str, command: str = "") -> Decision:
     return Decision(Action.TELL, why, Awaited.PERSON, command or f"gt mq status {case.request.id}")
+
+
+def _tell_of_lost_base(case: Case) -> Decision:
+    if below := case.below:
+        why = f"builds on {below.url}, which was closed or given up"
+        return _tell(case, why, f"gt mq retry {below.request_id}")
+    return _tell(case, "builds on work that was given up", f"gt task cancel {case.request.task_id}")
 
 
 def _named(checks: Sequence[Check]) -> str:

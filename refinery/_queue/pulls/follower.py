@@ -21,6 +21,7 @@ from gastown._core.town import Town
 from polecat._sandbox.task_files import clear_ended_tasks
 from polecat._state.pulls import forge_alert_key, open_pulls
 from polecat._state.requests import task_of
+from polecat._state.stacks import has_lost_its_base
 from refinery._forge.connect import Connection, connect
 from refinery._forge.interface import ForgeError, Trouble
 from refinery._queue.context import Interrupted
@@ -97,11 +98,13 @@ class Follower:
             visit = Visit(self._town, rig, settings, env, self._connection)
             numbers = [int(c.pull.number or 0) for c in cases if c.pull.stage == Stage.OPEN]
             marks = visit.forge.marks(numbers) if numbers else {}
-            for case in cases:
+            # When the lowest of a stack merges, the forge may move the next before we do.
+            for case in sorted(cases, key=lambda case: case.below is not None):
                 if fault := self._try_to_follow(visit, case, marks.get(case.pull.number or 0)):
                     faults.append(fault)
                     if _stops_all(faults):
                         raise fault
+            settle.start_stacked(visit)
         except NewerFormat:
             raise
         except GtError as error:
@@ -115,6 +118,9 @@ class Follower:
 
     def _try_to_follow(self, visit: Visit, case: Case, mark: str | None) -> GtError | None:
         try:
+            if case.below:  # That one may have merged earlier in this pass.
+                with reading(self._town) as db:
+                    case = _case(db, db.need(PullRequest, case.pull.id))
             for _ in range(_MOST_STEPS):
                 if self._town.is_frozen(self._rig) or not self._step(visit, case, mark):
                     break
@@ -196,7 +202,9 @@ class Follower:
 def _case(db: Db, pull: PullRequest) -> Case:
     request = db.need(MergeRequest, pull.request_id)
     if task := task_of(db, request):
-        return Case(pull, request, task.status in (*FINAL, TaskStatus.CANCELLED))
+        below = db.get(PullRequest, task.stacked_on) if task.stacked_on else None
+        is_given_up = task.status in (*FINAL, TaskStatus.CANCELLED)
+        return Case(pull, request, is_given_up, below, has_lost_its_base(db, task))
     return Case(pull, request, request.status in (RequestStatus.REJECTED, RequestStatus.MERGED))
 
 

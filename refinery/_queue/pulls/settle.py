@@ -24,6 +24,7 @@ from polecat._state.pulls import set_stage
 from polecat._state.removal_outcome import RemovalOutcome
 from polecat._state.requests import alert_prefix, move_request, requests_of, task_of
 from polecat._state.rework import hand_back
+from polecat._state.stacks import ready_to_stack, stack
 from polecat._state.story import Kind, entry, tell
 from polecat._state.tasks import set_status
 from refinery._forge.interface import ForgeError, Trouble
@@ -81,6 +82,20 @@ def start_rework(visit: Visit, case: Case, seen: Seen) -> None:
         task.start_commit, task.attempts = feedback.head, 0
         task.no_merge |= request.no_merge
         set_status(db, task, TaskStatus.QUEUED, f"rework {pull.rounds}: {reason}")
+
+
+def start_stacked(visit: Visit) -> None:
+    """Let tasks start on the open pull requests that they come after."""
+    place, rig = visit.connection.location, visit.rig.name
+    # A pull request's base must be a branch of the repository itself, and not of a fork.
+    if not visit.settings.forge.stack or place.head_repository != place.repository:
+        return
+    with reading(visit.town) as db:
+        if not ready_to_stack(db, rig):
+            return
+    with writing(visit.town) as db:
+        for task, pull in ready_to_stack(db, rig):
+            stack(db, task, pull)
 
 
 def gate_again(visit: Visit, case: Case) -> None:

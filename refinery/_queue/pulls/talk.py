@@ -76,6 +76,7 @@ def retarget(visit: Visit, case: Case) -> None:
     visit.forge.edit_pull(_number(case), base=case.request.target)
     with writing(visit.town) as db:
         db.need(PullRequest, case.pull.id).base = case.request.target
+        db.to_wake.add(f"{case.pull.rig}/refinery")  # Its former base may now be deleted.
 
 
 def close_pull(visit: Visit, case: Case) -> None:

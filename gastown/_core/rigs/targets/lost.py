@@ -71,7 +71,9 @@ def find_lost(
     if is_gone(rig):
         return [lost_source(town, rig)]
     with reading(town) as db:
-        targets = sorted({rig.branch, *open_targets(db, rig.name)})
+        # The forge says what becomes of a branch that work is stacked on.
+        stacked = select(Task.target).where(Task.rig == rig.name, col(Task.stacked_on).is_not(None))
+        targets = sorted({rig.branch, *open_targets(db, rig.name).difference(db.exec(stacked))})
     if branches is None:
         if is_path(rig.url) and all(plainly_has(rig, target) for target in targets):
             return []

@@ -108,6 +108,11 @@ class Task(SQLModel, table=True):
     issue_was_closed: bool = Field(default=False, sa_column_kwargs={"server_default": "0"})
     """That cancelled it once. If it is at work again, the person has retried it all the same."""
 
+    stacked_on: str | None = None
+    """The task whose open pull request it builds on. Its target is that one's branch meanwhile."""
+    former_bases: list[str] = json_field(list)
+    """The tips of what it was stacked on. Their history is not its work."""
+
     @property
     def after_all(self) -> list[str]:
         """The tasks that must merge or be answered before it starts."""
