@@ -52,6 +52,8 @@ def unstack(db: Db, task: Task, target: str) -> None:
         tips = [commit for each in requests for commit in (each.commit, each.submitted_commit)]
         tips.append(pull.head if pull else None)
         task.former_bases = sorted({*task.former_bases, *below.former_bases, *filter(None, tips)})
+        for request in requests_of(db, task.id):
+            request.target, request.candidate = target, None
     task.stacked_on, task.target = None, target
 
 
@@ -65,8 +67,6 @@ def move_down(db: Db, merged: Task) -> None:
         reason = f"{merged.id} has merged, so it moves to {task.target}"
         record(db, "unstacked", f"{task.id}: {reason}", task, rig=task.rig)
         for request in requests_of(db, task.id):
-            if request.status != RequestStatus.MERGED:
-                request.target, request.candidate = task.target, None
             if request.status in OPEN and request.waits_for:
                 requeue(db, request, reason)
         db.to_wake.add(f"{task.rig}/refinery")

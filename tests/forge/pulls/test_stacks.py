@@ -1,5 +1,7 @@
 """With `forge.stack`, a task builds on the open pull request of the one that it comes after."""
 
+from pathlib import Path
+
 import pytest
 
 from tests.forge.pulls.desk import RIG, Desk
@@ -180,3 +182,16 @@ def test_nothing_is_stacked_without_the_setting_or_from_a_fork(stack, desk, worl
     desk.poll()
     later = desk.t.task(stack.tasks[1])
     assert (later.status, later.target, later.stacked_on) == ("queued", "main", None)
+
+
+@on_one_kind
+def test_it_can_go_on_without_a_base_that_was_given_up(stack, desk, world):
+    stack.add({"b": "1\n"})
+    gt("task", "cancel", stack.tasks[0])
+    stack.settle()
+    gt("mq", "reject", stack.request(1).id, "--rework", "-m", "Do without a")
+    desk.t.patrol()
+    slung = gt("task", "retry", stack.tasks[1], "--target", "main", "--no-boot", "--json").json
+    desk.done(Path(slung["clone_path"]), {"c": "1\n"})
+    stack.settle()
+    assert stack.shape(1) == ("main", ["Write c", "Write b"])
