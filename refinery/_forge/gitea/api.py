@@ -35,7 +35,7 @@ _Result = TypeVar("_Result")
 class Rejected(ForgeError):
     def __init__(self, status: int, trouble: Trouble, message: str, hint: str, wait: float) -> None:
         super().__init__(trouble, message, hint, wait)
-        self.status = status
+        self.http_status = status
 
 
 def reads_replies(method: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:

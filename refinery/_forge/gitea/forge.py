@@ -93,7 +93,7 @@ class Gitea(Forge):
             try:
                 marks[number] = self._mark(number)
             except Rejected as error:
-                if error.status != 404:
+                if error.http_status != 404:
                     raise
                 self._api.get("")  # This raises if it is the whole repository that is hidden.
         return marks
@@ -146,7 +146,7 @@ class Gitea(Forge):
                     if _in_actions(job["html_url"]) == _in_actions(check.url):
                         return self._api.tail(f"actions/jobs/{job['id']}/logs")
         except Rejected as error:
-            if error.status not in (403, 404):
+            if error.http_status not in (403, 404):
                 raise
         # Only the owner may list the runs, and older servers have no API for them.
         return self._api.public_page(f"actions/runs/{_in_actions(check.url)}/logs")
@@ -187,7 +187,7 @@ class Gitea(Forge):
             order = {"Do": style, "head_commit_id": head_commit}
             self._api.send("POST", f"pulls/{number}/merge", order)
         except Rejected as error:
-            if error.status not in (405, 409):
+            if error.http_status not in (405, 409):
                 raise
             if "not allowed to merge pr" in error.message.lower():
                 hint = "Give the token's account that right, or turn forge.auto_merge off."

@@ -15,9 +15,9 @@ def may_write(api: Api, login: str) -> bool:
         if api.get(f"collaborators/{quote(login, '')}/permission")["permission"] in _WRITING:
             return True
     except Rejected as error:
-        if error.status == 404:
+        if error.http_status == 404:
             return False
-        if error.status != 403:
+        if error.http_status != 403:
             raise
     if login.lower() not in {user["login"].lower() for user in api.get("assignees")}:
         return False
@@ -25,7 +25,7 @@ def may_write(api: Api, login: str) -> bool:
     try:
         teams = api.get("teams")
     except Rejected as error:
-        if error.status != 405:  # The owner is a person, and has no teams.
+        if error.http_status != 405:  # The owner is a person, and has no teams.
             raise
         return True
     places = [(_writes(team), _is_member(api, team, login)) for team in teams]
@@ -42,7 +42,7 @@ def _is_member(api: Api, team: Any, login: str) -> bool | None:
     try:
         members = list(api.pages(f"/teams/{team['id']}/members"))
     except Rejected as error:
-        if error.status not in (403, 404):
+        if error.http_status not in (403, 404):
             raise
         return None
     return any(member["login"].lower() == login.lower() for member in members)

@@ -35,7 +35,7 @@ _WORDS = {
 
 
 class GitHubError(ForgeError):
-    status = 0
+    http_status = 0
     """That of a REST reply."""
 
 
@@ -49,7 +49,7 @@ def explain(error: Exception, address: Address) -> GitHubError:
         named = error.retry_after.total_seconds() if isinstance(error, RateLimitExceeded) else 0
         explained.wait = named or _LEAST_WAIT
     if isinstance(error, RequestFailed):
-        explained.status = error.response.status_code
+        explained.http_status = error.response.status_code
     return explained
 
 

@@ -51,7 +51,7 @@ def merge(api: Api, number: int, head_commit: str, strategy: str) -> bool:
     try:
         reply = api.send("PUT", f"pulls/{number}/merge", sha=head_commit, merge_method=method)
     except GitHubError as error:
-        if error.status not in _NOT_NOW:
+        if error.http_status not in _NOT_NOW:
             raise
         return False
     return bool(reply["merged"])

@@ -24,7 +24,7 @@ _TROUBLES = {
 class Answered(ForgeError):
     """GitLab answered with an error status."""
 
-    status: int
+    http_status: int
 
 
 class Api:
@@ -104,7 +104,7 @@ class Api:
         if trouble is not Trouble.AWAY:
             message += ": " + " ".join(str(said).replace(self._address.token, "***").split())[:300]
         error = Answered(trouble, message, hint, self._wait(60 if status == 429 else 0))
-        error.status = status
+        error.http_status = status
         return error
 
     def _wait(self, usual: float) -> float:

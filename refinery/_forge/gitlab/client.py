@@ -140,9 +140,11 @@ class GitLab(Forge):
         try:
             merged = self._api.send(MergeRequest, "put", path, sha=head_commit, squash=squash)
         except Answered as error:
-            if error.status in _NOT_YET:
+            if error.http_status in _NOT_YET:
                 return False
-            if error.status != 401:  # Here it means a missing right, as the token has just worked.
+            if (
+                error.http_status != 401
+            ):  # Here it means a missing right, as the token has just worked.
                 raise
             raise ForgeError(
                 Trouble.RIGHTS,
