@@ -8,6 +8,7 @@ from gastown._core.store.session import reading, writing
 from gastown._core.town import Town
 from polecat._state.pulls import forge_alert_key, open_pulls
 from refinery._forge.records import Issue
+from refinery._queue.pulls.faults import issues_alert_key, report_fault
 
 _REFINERYS_HEAD_START = 3
 """In polls."""
@@ -21,7 +22,8 @@ def cannot_read(town: Town, rig: str, error: GtError, failures: int) -> None:
         return
     subject = f"The issues of {rig} cannot be read"
     text = f"{error}\nNo task is changed meanwhile, and it is tried again."
-    _raise(town, rig, AlertSpec(f"issues:{rig}:forge", subject, text, "gt doctor", "medium"))
+    fault = AlertSpec(issues_alert_key(rig), subject, text, "gt doctor", "medium")
+    report_fault(town, rig, error, fault)
 
 
 def cannot_sling(town: Town, rig: str, label: str, error: GtError) -> None:

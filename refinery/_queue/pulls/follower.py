@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 from gastown._core.console.text import one_line, printable
 from gastown._core.errors import GtError
-from gastown._core.ledger.alerts import AlertSpec, is_open, raise_alert, restate_alert, set_alert
+from gastown._core.ledger.alerts import AlertSpec, is_open, set_alert
 from gastown._core.settings.load import last_good_settings
 from gastown._core.settings.schema import Settings
 from gastown._core.store.connection import NewerFormat
-from gastown._core.store.session import Db, reading, writing
+from gastown._core.store.session import Db, reading
 from gastown._core.store.tables.polecats import FINAL, TaskStatus
 from gastown._core.store.tables.pulls import PullRequest, Stage
 from gastown._core.store.tables.queue import MergeRequest, RequestStatus
@@ -28,6 +28,7 @@ from refinery._queue.context import Interrupted
 from refinery._queue.environments import environment_of
 from refinery._queue.pulls import settle, talk
 from refinery._queue.pulls.decide import Action, Case, Seen, decide, feedback_in
+from refinery._queue.pulls.faults import report_fault, trouble_of
 from refinery._queue.pulls.look import Visit, look, unchanged, with_targets_checks
 
 _log = logging.getLogger("gt")
@@ -111,7 +112,7 @@ class Follower:
             self._is_down = True
             if isinstance(error, ForgeError):
                 self._asked_pause = min(error.wait, _LONGEST_ASKED_PAUSE)
-            if _trouble(error) not in (Trouble.AWAY, Trouble.RATE_LIMIT):
+            if trouble_of(error) not in (Trouble.AWAY, Trouble.RATE_LIMIT):
                 self._connection = None  # The next try may find another token.
             return error
         return next(iter(faults), None)
@@ -185,18 +186,16 @@ class Follower:
         key, self._failures = forge_alert_key(self._rig), self._failures + 1 if fault else 0
         if not fault:
             set_alert(self._town, key, None)
-        elif self._failures > 1 or _trouble(fault) != Trouble.AWAY:
+        elif self._failures > 1 or trouble_of(fault) != Trouble.AWAY:
             subject = f"Pull requests of {self._rig} wait: {one_line(fault.message, 120)}"
             text = f"{printable(str(fault))}\nThe Refinery keeps trying, and no attempt is spent."
             command, latest = f"gt mq list {self._rig}", _latest(cases)
-            if _trouble(fault) == Trouble.LOGIN and latest.waits_for:
+            if trouble_of(fault) == Trouble.LOGIN and latest.waits_for:
                 command = f"gt mq retry {latest.id}"
                 text += " A retry hands it the variables of your shell."
-            passes = _trouble(fault) in (Trouble.AWAY, Trouble.RATE_LIMIT)
+            passes = trouble_of(fault) in (Trouble.AWAY, Trouble.RATE_LIMIT)
             alert = AlertSpec(key, subject, text, command, "low" if passes else "high")
-            with writing(self._town) as db:
-                if not raise_alert(db, alert, rig=self._rig):
-                    restate_alert(db, alert)
+            report_fault(self._town, self._rig, fault, alert)
 
 
 def _case(db: Db, pull: PullRequest) -> Case:
@@ -241,11 +240,7 @@ def _merge(visit: Visit, case: Case, memory: _Memory, now: float) -> bool:
     return has_merged
 
 
-def _trouble(error: GtError) -> Trouble | None:
-    return error.trouble if isinstance(error, ForgeError) else None
-
-
 def _stops_all(faults: Sequence[GtError]) -> bool:
-    troubles = list(map(_trouble, faults))
+    troubles = list(map(trouble_of, faults))
     is_general = troubles[-1] in (Trouble.LOGIN, Trouble.RATE_LIMIT)
     return is_general or troubles.count(Trouble.AWAY) >= _MOST_UNANSWERED

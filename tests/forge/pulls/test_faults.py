@@ -4,11 +4,15 @@ import itertools
 
 import pytest
 
+from deacon._issues.look import IssueReader
+from gastown._core.rigs.lookup import rig_named
+from gastown._core.settings.load import load_settings
 from tests.forge.pulls.desk import POLL, RIG
 from tests.forge.world import REVIEWER
 from tests.support.cli import gt
 from tests.support.kill_steps import kill_at_every_step
 from tests.support.repos import git
+from tests.support.waiting import until
 
 pytestmark = pytest.mark.slow
 on_one_stand_in = pytest.mark.parametrize("kind", ["gitlab"])
@@ -16,16 +20,21 @@ on_one_stand_in = pytest.mark.parametrize("kind", ["gitlab"])
 
 @pytest.mark.parametrize("kind", ["github", "gitlab"])
 def test_each_fault_raises_one_alert_and_spends_nothing(desk, world, server):
+    desk.t.set(RIG, forge__reviewers=REVIEWER, forge__label="agent")
     number, token = desk.open(), desk.t.folder / "token"
-    world.report_check(desk.pull["head"], "ci", "pending")
+    issues = IssueReader(desk.town, rig_named(desk.town, RIG), load_settings(desk.town, RIG).forge)
 
     def check(fault, start, stop):
         raised = len(desk.t.alerts())
         start()
-        desk.poll(12, after=300)
+        for _ in range(12):
+            desk.poll(after=300)
+            if fault != "forbidden":  # To read issues is another right, with an alert of its own.
+                issues.look()
         assert len(desk.alerts) == 1 and len(desk.t.alerts()) == raised + 1, fault
         stop()
         desk.poll(after=3700)
+        issues.look()
         assert not desk.alerts, fault
 
     for fault in ("5xx", "rate_limit", "bad_token", "forbidden", "empty"):
@@ -83,6 +92,21 @@ def test_a_deleted_branch_raises_one_alert_whose_command_brings_it_back(desk, wo
     desk.deliver()
 
     assert (desk.pull["state"], desk.pull["head"]) == ("open", desk.request.commit)
+
+
+@on_one_stand_in
+def test_a_long_test_run_does_not_hold_up_polling(desk, world):
+    number, first, running = desk.open(), desk.task_id, desk.t.home / "running"
+    desk.t.set(RIG, forge__poll_interval="1s")
+    desk.t.set(RIG, refinery__test_command=f"touch {running}; sleep 1000")
+    desk.done(desk.sling(), {"b": ""})
+    gt("refinery", "start", RIG)
+    until(running.exists)
+
+    world.merge(number, "merge")
+
+    until(lambda: desk.t.task(first).status == "merged")
+    assert desk.request.status == "processing"
 
 
 @pytest.fixture

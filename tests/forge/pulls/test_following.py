@@ -126,6 +126,28 @@ def test_what_a_reviewer_pushes_before_and_during_a_rework_is_kept(desk, world, 
     assert desk.request.waits_for and len(desk.replies(number)) == 1
 
 
+def test_a_rig_added_by_address_takes_an_amended_rework_and_tidies_up(town, world, tmp):
+    desk = Desk(town, world, world.remote)
+    number = desk.open()
+    world.comment(number, REVIEWER, "Please reword the commit")
+    desk.poll(2)
+    sandbox = desk.rework()
+    git(sandbox, "commit", "-q", "--amend", "-m", "Add a")
+    gt("done", cwd=sandbox)
+    desk.deliver()
+    assert desk.pull["head"] == git(sandbox, "rev-parse", "HEAD")
+
+    world.merge(number, "squash")
+    desk.poll()
+    desk.queue.advance()
+
+    assert git(tmp, "ls-remote", "--heads", world.remote).split()[1::2] == ["refs/heads/main"]
+    assert desk.task.status == "merged" and not town.events("branch_kept")
+    undoing = gt("task", "revert", desk.task_id, "--json", "--no-boot").json["request"]
+    desk.deliver()
+    assert desk.pull["title"].startswith("Revert") and desk.pull["state"] == "open", undoing
+
+
 def test_an_agent_may_answer_and_rounds_run_out(desk, world):
     desk.t.set(RIG, forge__max_rounds=1)
     number = desk.open()
