@@ -26,12 +26,13 @@ _MOST_UNREACHED = 0.15
 """A step such as the signal to a process that has just ended does not come in every run."""
 
 
-def kill_at_every_step(folder, prepare, act, check, within=None):
+def kill_at_every_step(folder, prepare, act, check, within=None, only=""):
     """Each round: `subject = prepare()`, `act(subject)` in a fork that dies, `check(subject)`.
 
     `check` lets the town recover, asserts, and leaves it fit for the next round. All files that
     `act` changes are under `folder`. Returns the calls killed before, such as "git push #1".
-    With `within`, only the steps that the package of that name takes count.
+    With `within`, only the steps that the package of that name takes count. With `only`,
+    it is killed only before the calls that start so.
     """
 
     def one_round(tracer):
@@ -47,6 +48,7 @@ def kill_at_every_step(folder, prepare, act, check, within=None):
 
     one_round(_Tracer())  # The first use of a town makes things that later rounds find made.
     _, steps = one_round(_Tracer(watched=folder))
+    steps = [step for step in steps if step[0].startswith(only)]
     killed = [step for step in steps if one_round(_Tracer(fatal=step))[0]]
     print(f"Killed at {len(killed)} steps:", ", ".join(step[0] for step in killed))
     unreached = [step for step in steps if step not in killed]

@@ -15,6 +15,8 @@ from tests.support.repos import git
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.slow
+# What follows each change on the forge. The other steps make worktrees and delete files.
+AROUND_THE_FORGE = {"within": "_queue/pulls", "only": ("commit", "git push", "git remote")}
 on_one_stand_in = pytest.mark.parametrize("kind", ["gitlab"])
 
 
@@ -148,7 +150,7 @@ def test_killed_while_it_opens_and_merges_one(watched, world):
         ]
         assert desk.task.status == "merged" and not desk.t.alerts()
 
-    kill_at_every_step(desk.t.folder, prepare, lambda _: desk.poll(), check, within="_queue/pulls")
+    kill_at_every_step(desk.t.folder, prepare, lambda _: desk.poll(), check, **AROUND_THE_FORGE)
 
 
 @on_one_stand_in
@@ -169,5 +171,5 @@ def test_killed_while_it_pushes_a_rework_and_answers(watched, world):
         assert sum(mended in reply for reply in desk.replies(number)) == 2
 
     kill_at_every_step(
-        desk.t.folder, prepare, lambda _: desk.deliver(), check, within="_queue/pulls"
+        desk.t.folder, prepare, lambda _: desk.deliver(), check, **AROUND_THE_FORGE
     )
