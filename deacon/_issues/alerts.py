@@ -3,23 +3,14 @@
 from collections.abc import Collection
 
 from gastown._core.errors import GtError
-from gastown._core.ledger.alerts import AlertSpec, is_open, open_alerts, resolve_alert, set_alert
+from gastown._core.ledger.alerts import AlertSpec, open_alerts, resolve_alert, set_alert
 from gastown._core.store.session import reading, writing
 from gastown._core.town import Town
-from polecat._state.pulls import forge_alert_key, open_pulls
 from refinery._forge.records import Issue
 from refinery._queue.pulls.faults import issues_alert_key, report_fault
 
-_REFINERYS_HEAD_START = 3
-"""In polls."""
 
-
-def cannot_read(town: Town, rig: str, error: GtError, failures: int) -> None:
-    """A Refinery that follows pull requests meets the same fault, and one alert is enough."""
-    with reading(town) as db:
-        is_following = any(pull.is_followed for pull in open_pulls(db, rig))
-    if is_open(town, forge_alert_key(rig)) or (is_following and failures <= _REFINERYS_HEAD_START):
-        return
+def cannot_read(town: Town, rig: str, error: GtError) -> None:
     subject = f"The issues of {rig} cannot be read"
     text = f"{error}\nNo task is changed meanwhile, and it is tried again."
     fault = AlertSpec(issues_alert_key(rig), subject, text, "gt doctor", "medium")

@@ -41,7 +41,7 @@ class IssueReader:
                 self._connection = None  # The token or the remote may be another by then.
             self._failures += 1
             if self._failures > 1 or trouble != Trouble.AWAY:  # One lost answer is no news.
-                alerts.cannot_read(self._town, self.rig.name, error, self._failures)
+                alerts.cannot_read(self._town, self.rig.name, error)
             return max(wait, error.wait) if isinstance(error, ForgeError) else wait
         self._failures = 0
         return wait

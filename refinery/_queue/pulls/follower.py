@@ -135,7 +135,9 @@ class Follower:
         except NewerFormat:
             raise
         except GtError as error:
-            return error
+            if not (case.is_given_up and trouble_of(error) == Trouble.MISSING):
+                return error
+            talk.stop_following(visit, case, f"{case.pull.url} is gone, and its task has ended")
         except Exception as error:
             _log.exception("cannot follow %s", case.pull.url)
             return GtError(f"{type(error).__name__}: {error}", "The Refinery's log has more.")

@@ -88,6 +88,10 @@ def close_pull(visit: Visit, case: Case) -> None:
         _post_once(visit, case, comments, key, text, None)
         visit.forge.close_pull(_number(case))
         reason = f"{case.pull.url} was closed, since its task has ended"
+    stop_following(visit, case, reason)
+
+
+def stop_following(visit: Visit, case: Case, reason: str) -> None:
     with writing(visit.town) as db:
         set_stage(db, db.need(PullRequest, case.pull.id), Stage.CLOSED, reason)
 

@@ -97,6 +97,18 @@ def test_a_deleted_branch_raises_one_alert_whose_command_brings_it_back(desk, wo
 
 
 @on_one_stand_in
+def test_one_that_the_forge_has_lost_is_reported_until_it_is_given_up(desk, world):
+    del world.model.pulls[desk.open()]
+    desk.poll(3)
+    assert len(desk.alerts) == 1 and desk.task.status == "submitted"
+
+    gt("mq", "reject", desk.task_id)
+    desk.poll(2)
+
+    assert (desk.stored.stage, desk.alerts) == ("closed", [])
+
+
+@on_one_stand_in
 def test_a_long_test_run_does_not_hold_up_polling(desk, world):
     number, first, running = desk.open(), desk.task_id, desk.t.home / "running"
     desk.t.set(RIG, forge__poll_interval="1s")
@@ -170,6 +182,4 @@ def test_killed_while_it_pushes_a_rework_and_answers(watched, world):
         assert [pull["head"] for pull in world.pulls()] == [mended]
         assert sum(mended in reply for reply in desk.replies(number)) == 2
 
-    kill_at_every_step(
-        desk.t.folder, prepare, lambda _: desk.deliver(), check, **AROUND_THE_FORGE
-    )
+    kill_at_every_step(desk.t.folder, prepare, lambda _: desk.deliver(), check, **AROUND_THE_FORGE)
