@@ -5,6 +5,7 @@ A request is approved or sent back only if it is still as it was shown.
 """
 
 from gastown._views.removal import nuke_outcome
+from gastown._views.request import approval_outcome
 from gastown.api._areas.mailbox import MarkMailRead, ReplyToMail
 from gastown.api._areas.nudges import NudgePolecat
 from gastown.api._areas.queue import ApproveRequest, RejectRequest, RetryRequest, version_of
@@ -52,9 +53,7 @@ def mark_read(client: Client, mail_id: str) -> str:
 
 
 def approve(client: Client, request: RequestInfo) -> str:
-    if client.call(ApproveRequest(request["id"], version=version_of(request)))["refinery_running"]:
-        return f"Approved {request['id']}."
-    return f"Approved {request['id']}. It lands once the Refinery runs: `gt up`."
+    return approval_outcome(client.call(ApproveRequest(request["id"], version=version_of(request))))
 
 
 def send_back(client: Client, request: RequestInfo, note: str) -> str:

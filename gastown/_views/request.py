@@ -6,7 +6,7 @@ from gastown._core.console.durations import epoch_of, local_time
 from gastown._core.console.output import fields, screen_width, table
 from gastown._core.console.quoting import agents_words
 from gastown._core.console.text import one_line
-from gastown.api._areas.queue import GateInfo, ShownRequest
+from gastown.api._areas.queue import GateInfo, QueuedRequest, ShownRequest
 from gastown.api._records import RequestInfo
 
 
@@ -43,3 +43,8 @@ def has_more_to_say(gate: GateInfo) -> bool:
     report = gate["data"].get("report", {})
     is_plain = gate["status"] not in ("failed", "held", "advised")
     return not is_plain or bool(report.get("discarded") or report.get("skipped"))
+
+
+def approval_outcome(queued: QueuedRequest) -> str:
+    later = "" if queued["refinery_running"] else " It lands once the Refinery runs: `gt up`."
+    return f"Approved {queued['request']['id']}.{later}"

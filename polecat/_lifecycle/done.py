@@ -4,8 +4,7 @@ from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 
-from gastown._core.caller import MAYOR, Author, Sender
-from gastown._core.console.quoting import title_of
+from gastown._core.caller import Sender
 from gastown._core.errors import Conflict
 from gastown._core.ledger.mail_dispatch import send
 from gastown._core.ledger.mail_format import compose
@@ -28,16 +27,14 @@ from polecat._checkout.worktree import likeness_for
 from polecat._guard.gitlinks import Unreachable, unfetchable_gitlinks
 from polecat._guard.scan import explain, guard_commits
 from polecat._guard.scanner import ScannerBroken, scan_commits
-from polecat._lifecycle.belongings import source_of
+from polecat._lifecycle.answer import check_has_no_work, deliver_answer
 from polecat._lifecycle.launch import polecat_environment
 from polecat._provenance.borrowed import borrowed_commits
 from polecat._provenance.folded import folded_in
 from polecat._provenance.foreign import sort_commits
-from polecat._provenance.ungated import report_push
 from polecat._sandbox.merged_check import how_it_landed
 from polecat._sandbox.pushing import Env, push_branch, run_pre_push
 from polecat._sandbox.task_files import task_environment
-from polecat._sandbox.untouched import check_untouched
 from polecat._state.polecats import repo_of, reread, sandbox_of, set_phase
 from polecat._state.requests import pin_name, queue_request, request_from
 from polecat._state.story import Kind, entry, tell
@@ -70,7 +67,7 @@ def finish(town: Town, polecat: Polecat, status: Exit, note: str = "") -> MergeR
         return _finished_before(town, polecat, status)
     _check_running(polecat)
     if status == Exit.ANSWERED:
-        _check_has_no_work(town, polecat)
+        check_has_no_work(town, polecat)
     request, landed = _hand_in(town, polecat) if status == Exit.COMPLETED else (None, None)
     with writing(town) as db:
         polecat = db.need(Polecat, polecat.id)
@@ -89,7 +86,7 @@ def finish(town: Town, polecat: Polecat, status: Exit, note: str = "") -> MergeR
         elif landed:
             set_status(db, task, TaskStatus.MERGED, landed)
         elif status == Exit.ANSWERED:
-            _deliver_answer(db, polecat, task)
+            deliver_answer(db, polecat, task)
         mark_completed(db, polecat, status, note)
         fields = {"Exit": status, "Issue": task.id, "MR": request and request.id}
         send(
@@ -116,34 +113,6 @@ def mark_completed(db: Db, polecat: Polecat, status: Exit, note: str = "") -> No
         status = Exit.DEFERRED if status in claims else status
     polecat.exit, polecat.pending = status, None
     set_phase(db, polecat, Phase.COMPLETED, f"it finished as {status}")
-
-
-def _check_has_no_work(town: Town, polecat: Polecat) -> None:
-    env = polecat_environment(town, polecat) if town.caller.spawn_id else None
-    with reading(town) as db:
-        rig = db.need(Rig, polecat.rig)
-    # Both put on record what the agent has pushed to the target itself.
-    report_push(town, polecat, env)
-    if landed := how_it_landed(town, rig, polecat, env):
-        raise Conflict(f"cannot finish as ANSWERED: {landed}", "Run `gt done -m SUMMARY`.")
-    with reading(town) as db:
-        task = db.need(Task, polecat.task_id)
-    reveal_tracked_folders(town.repo(rig.name), sandbox_of(town, polecat))
-    target = known_target(town, rig, task.target)
-    check_untouched(source_of(town, polecat), task, polecat.base, target)
-
-
-def _deliver_answer(db: Db, polecat: Polecat, task: Task) -> None:
-    tell(task, entry(Kind.ANSWERED, polecat.name, task.summary))
-    set_status(db, task, TaskStatus.ANSWERED, f"{polecat.address} answered, and changed nothing")
-    send(
-        db,
-        MAYOR,
-        f"Answer to {task.id}: {title_of(task.text)}",
-        compose({"Rig": task.rig, "Answer-To": task.id}, f"The agent's answer:\n\n{task.summary}"),
-        sender=Sender(polecat.address, Author.AGENT, polecat.id),
-        priority=3,
-    )
 
 
 def _check_running(polecat: Polecat) -> None:

@@ -33,12 +33,12 @@ from polecat._sandbox.attachments import read_attachments
 from polecat._slinging.edit import edit
 from polecat._slinging.first_run import settings_for_work, town_and_rig
 from polecat._slinging.follow import waits_on
+from polecat._slinging.retry import sling_again
 from polecat._slinging.sling import (
     SlingOptions,
     SlungTask,
     check_priority,
     check_sling,
-    sling_again,
     sling_text,
 )
 from polecat._state.order import still_before

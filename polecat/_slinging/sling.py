@@ -1,7 +1,6 @@
-"""Hands out a task, new or old."""
+"""Hands out a new task."""
 
 import os
-import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -14,17 +13,16 @@ from gastown._core.rigs.repo import pin
 from gastown._core.settings.schema import Settings
 from gastown._core.store.session import Db, reading, writing
 from gastown._core.store.tables import new_id
-from gastown._core.store.tables.polecats import DEFAULT_PRIORITY, SUCCEEDED, Task, TaskStatus
+from gastown._core.store.tables.polecats import DEFAULT_PRIORITY, Task
 from gastown._core.store.tables.rigs import Rig
 from gastown._core.town import Town, check_name
 from polecat._agents.registry import choose_agent
 from polecat._checkout.preflight import check_checkout, remember_checkout
 from polecat._lifecycle.claim import wanted_names
-from polecat._lifecycle.nuke import nuke
 from polecat._lifecycle.spawn import Spawned, dispatch
-from polecat._sandbox.attachments import Attachments, keep_attachments, missing_attachments
+from polecat._sandbox.attachments import Attachments, keep_attachments
 from polecat._sandbox.task_files import callers_environment, discard_draft, write_task_files
-from polecat._slinging.after import checked_after, still_awaited
+from polecat._slinging.after import checked_after
 from polecat._slinging.follow import follow_warnings
 from polecat._slinging.start_point import (
     asked_commits,
@@ -44,10 +42,8 @@ from polecat._slinging.target import (
     default_target,
 )
 from polecat._slinging.unverified import comparator_warnings
-from polecat._state.polecats import polecat_named, polecat_on
-from polecat._state.removal_outcome import RemovalOutcome
-from polecat._state.story import start_over
-from polecat._state.tasks import TASK_PREFIX, add_note, set_status
+from polecat._state.polecats import polecat_named
+from polecat._state.tasks import TASK_PREFIX
 
 
 @dataclass(frozen=True)
@@ -143,7 +139,7 @@ def draft_task(
 
 
 def queue_task(db: Db, task: Task) -> Task:
-    _check_name_is_free(db, task.rig, task.wanted_name)
+    check_name_is_free(db, task.rig, task.wanted_name)
     db.add(task)
     record(db, "task_queued", f"slung: {one_line(task.text, 200)}", task)
     db.to_wake.add(f"{task.rig}/witness")
@@ -183,7 +179,7 @@ def sling_text(
         return task
 
     try:
-        spawned = _start(town, rig.name, settings, options, queue)
+        spawned = start_task(town, rig.name, settings, options, queue)
     finally:
         with reading(town) as db:
             if not db.get(Task, task.id):
@@ -199,73 +195,7 @@ def sling_text(
     return SlungTask(task, spawned, warnings)
 
 
-def sling_again(
-    town: Town,
-    task: Task,
-    options: SlingOptions,
-    settings: Settings,
-    *,
-    note: str = "",
-    fresh: bool = False,
-) -> SlungTask:
-    """Queue an earlier task again, with all its attempts and the caller's environment.
-
-    It starts from its salvage unless `fresh` is set.
-    """
-    if options.base or options.include_dirty or options.follows:
-        raise GtError(f"cannot change where {task.id} starts from", "Sling it as a new task.")
-    with reading(town) as db:
-        rig, last = db.need(Rig, task.rig), polecat_on(db, task.id)
-        refuse_parked(rig)
-        _check_may_retry(db, task)
-        checked_after(db, task, options.after)
-    if options.attachments and task.author == Author.PERSON:  # The verifier takes them as theirs.
-        town.caller.require_person("attach a file to the person's own task")
-    slung_from = remember_checkout(town, rig, persons_checkout(town, rig)) or task.checkout
-    agent = choose_agent(options.agent or task.agent, settings, town.caller.env)
-    name = options.name and check_name(options.name, "polecat").lower()
-    target = checked_target(town, rig, options, settings, task.target)
-    warnings = check_checkout(town, rig, settings, slung_from, target.branch)
-    if last and last.exit and not last.held and task.status == TaskStatus.BLOCKED:
-        # Its salvage must be on record before the task can start from it, or without it.
-        nuke(town, last, RemovalOutcome.FINISHED, f"it finished as {last.exit}")
-
-    def queue(db: Db) -> Task:
-        nonlocal task
-        task = db.need(Task, task.id)
-        _check_may_retry(db, task)
-        _check_name_is_free(db, task.rig, name)
-        task.agent, task.attempts, task.wanted_name = agent, 0, name or task.wanted_name
-        task.no_merge |= options.no_merge
-        task.checkout = slung_from
-        if options.target is not None:
-            task.target = target.branch
-        task.come_after(checked_after(db, task, options.after) or still_awaited(db, task))
-        if options.priority is not None:
-            task.priority = options.priority
-        keep_attachments(town, task, options.attachments)
-        if fresh:
-            task.salvage_id, task.start_commit = None, None
-            start_over(task)
-        if note:
-            add_note(db, task, note)
-        if task.status == TaskStatus.QUEUED:
-            task.updated_at = time.time()  # So that it shares no fetch from before the retry.
-        else:
-            set_status(db, task, TaskStatus.QUEUED, "it was retried")
-        write_task_files(town, task, callers_environment(town))
-        return task
-
-    spawned = _start(town, task.rig, settings, options, queue)
-    warnings += [*(spawned.warnings if spawned else []), *target.warnings]
-    if missing := missing_attachments(town, task):
-        warnings.append(
-            f"Warning: these attachments of {task.id} have expired: {', '.join(missing)}"
-        )
-    return SlungTask(task, spawned, warnings + after_warnings(town, task))
-
-
-def _start(
+def start_task(
     town: Town, rig: str, settings: Settings, options: SlingOptions, queue: Callable[[Db], Task]
 ) -> Spawned | None:
     if options.wait:
@@ -274,30 +204,6 @@ def _start(
         queue(db)
         db.to_wake.add(f"{rig}/witness")
     return None
-
-
-def _check_may_retry(db: Db, task: Task) -> None:
-    polecat = polecat_on(db, task.id)
-    if polecat and task.status == TaskStatus.RUNNING:
-        raise Conflict(
-            f"cannot retry {task.id}: {polecat.address} is working on it",
-            f"`gt polecat nuke {polecat.address} --retry` replaces that polecat.",
-        )
-    if task.status == TaskStatus.REVERTED:
-        raise Conflict(
-            f"cannot retry {task.id}: it is reverted",
-            f'To do it anew, run `gt sling "what to do differently" --follow {task.id}`.',
-        )
-    if task.status in SUCCEEDED:
-        raise Conflict(
-            f"cannot retry {task.id}: it is {task.status}",
-            f'To go on from it, run `gt sling "TEXT" --follow {task.id}`.',
-        )
-    if task.status == TaskStatus.SUBMITTED:
-        raise Conflict(
-            f"cannot retry {task.id}: it is {task.status}",
-            "Sling a new task, or send an open request back with `gt mq reject --rework`.",
-        )
 
 
 def transcript_of(caller: Caller) -> str | None:
@@ -310,7 +216,7 @@ def transcript_of(caller: Caller) -> str | None:
     return str(path) if path else None
 
 
-def _check_name_is_free(db: Db, rig: str, name: str | None) -> None:
+def check_name_is_free(db: Db, rig: str, name: str | None) -> None:
     if name and (
         polecat_named(db, rig, name)
         or name in wanted_names(db, rig)

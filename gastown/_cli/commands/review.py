@@ -18,6 +18,7 @@ from gastown._core.console.output import (
     warn,
 )
 from gastown._core.console.terminal import ask, on_terminal
+from gastown._views.request import approval_outcome
 from gastown._views.review.page import heading_lines, review_lines
 from gastown.api import GtError
 from gastown.api._areas.queue import (
@@ -92,7 +93,8 @@ def _decide(shown: ShownRequest, place: str, *, remind: bool) -> str | None:
         try:
             match _KEYS.get(answer, answer):
                 case "a":
-                    _approve(shown)
+                    approval = ApproveRequest(request["id"], version=version_of(request))
+                    say(approval_outcome(call(approval)))
                     return "approved"
                 case "b":
                     if _send_back(shown):
@@ -113,13 +115,6 @@ def _decide(shown: ShownRequest, place: str, *, remind: bool) -> str | None:
             if version_of(call(ShowRequest(request["id"]))["request"]) != version_of(request):
                 ask("Press Enter to see it as it is now. ")
                 return None
-
-
-def _approve(shown: ShownRequest) -> None:
-    request = shown["request"]
-    queued = call(ApproveRequest(request["id"], version=version_of(request)))
-    later = "" if queued["refinery_running"] else " It lands once the Refinery runs: `gt up`."
-    say(f"Approved {request['id']}.{later}")
 
 
 def _send_back(shown: ShownRequest) -> bool:
