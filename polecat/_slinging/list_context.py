@@ -20,9 +20,12 @@ class ListContext:
     def __init__(self) -> None:
         self._lines: list[_Above] = []
         self._level = self._size = 0
+        self._full_at: int | None = None
 
     def heading(self, number: int, text: str, level: int) -> None:
         """Begin a section. One that ends with no task, such as "Rules", holds for what follows."""
+        if self._full_at:
+            return
         self._lines = [each for each in self._lines if each.level < level or not each.has_tasks]
         for each in self._lines:
             each.level = min(each.level, level - 1)
@@ -30,17 +33,19 @@ class ListContext:
         self.text(number, text)
 
     def text(self, number: int, text: str) -> None:
-        self._lines.append(_Above(number, text, self._level))
-        self._size += len(text)
-        if self._size > LONGEST_CONTEXT:
-            raise GtError(
-                f"cannot read the list of tasks: at line {number}, its headings and text pass the"
-                f" limit of {LONGEST_CONTEXT:,} characters above one task",
-                "Keep the bulk in a file of the project, and refer to it by its path.",
-            )
+        if not self._full_at:
+            self._lines.append(_Above(number, text, self._level))
+            self._size += len(text)
+            self._full_at = number if self._size > LONGEST_CONTEXT else None
 
     def for_task(self) -> str:
         """Return the context of a task at this place."""
+        if self._full_at:
+            raise GtError(
+                f"cannot read the list of tasks: at line {self._full_at}, its headings and text"
+                f" pass the limit of {LONGEST_CONTEXT:,} characters above one task",
+                "Keep the bulk in a file of the project, and refer to it by its path.",
+            )
         parts, last = [], None
         for each in self._lines:
             each.has_tasks = True

@@ -15,6 +15,7 @@ _HEADING = re.compile(r"#+(\s.*)?|\*\*[^*]+\*\*:?|<!--.*-->")
 _LABEL = re.compile(r"(\S+ ){0,2}\S+(:|\*\*)")
 _BOLD_LEVEL, _LABEL_LEVEL = 7, 8
 _FENCE = re.compile("```|~~~")
+_FENCE_OF_DASHES = re.compile(r"(?i)[`~]+ ?(?:ya?ml|diff|patch)")  # Its dashes are no bullets.
 _TITLE = re.compile(r"(?i)(my |the )?(tasks?|to-? ?dos?|backlog)( list)?( for .*)?|.*:")
 
 
@@ -119,9 +120,23 @@ def _from_list(lines: list[_Line], context: ListContext) -> TaskList:
                 found.left_out.append(f"line {line.number} is ticked off: {item['text']}")
             elif task.text:
                 found.tasks.append(task)
+        elif code := _code_block(lines, position - 1):
+            position += len(code) - 1
+            for each in code:
+                context.text(each.number, " " * each.indent + each.text)
         elif not _FENCE.match(line.text):
             _add_to_context(context, line)
     return found
+
+
+def _code_block(lines: list[_Line], start: int) -> list[_Line]:
+    """Return the fenced block that starts here, unless the fences are around the list itself."""
+    if not _FENCE.match(lines[start].text):
+        return []
+    ends = (end for end in range(start + 1, len(lines)) if _FENCE.match(lines[end].text))
+    block = lines[start : next(ends, start - 1) + 1]
+    has_items = any(map(_item, block))
+    return [] if has_items and not _FENCE_OF_DASHES.fullmatch(lines[start].text) else block
 
 
 def _continuation(first: _Line, rest: list[_Line]) -> list[_Line]:

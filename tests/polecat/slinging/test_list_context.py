@@ -28,6 +28,12 @@ RULE = "Do not touch the public API in any of these"
         ("Backend:\n- a\nFrontend:\n- b", ["Backend:", "Frontend:"]),
         (f"{RULE}:\n- a\n\n**Then**\n- b", [f"{RULE}:", f"{RULE}:\n\n**Then**"]),
         ("---\nkey: value\n---\n<!-- private -->\n- a\n\nOne\n\n- b", ["", "One"]),
+        (
+            "# R\n- a\n\n```sh\n# Check it\nmake\n```\n- b",
+            ["# R", "# R\n\n```sh\n# Check it\nmake\n```"],
+        ),
+        ("```yaml\n- run: make\n```\n- a", ["```yaml\n- run: make\n```"]),
+        ("```\n# R\n- a\n```", ["# R"]),
     ],
 )
 def test_each_task_gets_what_stands_above_it(text, contexts):
@@ -73,3 +79,8 @@ def test_too_much_of_it_is_refused(town, tmp):
     (tmp / "tasks.md").write_text("Some words here.\n" * 100_000 + "- Tidy up\n")
     assert "limit of 20,000 characters" in create(tmp / "tasks.md", expect=1).err
     assert gt("task", "list", "--json").json == []
+
+
+def test_a_long_appendix_below_the_last_task_is_no_context_and_no_error():
+    parsed = parse_tasks("- Tidy up\n\n# Log\n" + "Some words here.\n" * 2000)
+    assert parsed.tasks == [("Tidy up", "")] and "no task beneath it" in parsed.left_out[0]
