@@ -173,7 +173,7 @@ def _as_news(db: Db, mail: Mail) -> str:
         task = db.get(Task, task_id)
         return mail.subject if task and task.status == TaskStatus.ANSWERED else ""
     if message.kind == "SWARM_COMPLETE" and mail.author == Author.GT:
-        fields = ("merged", "answered", "cancelled", "held", "failed")
+        fields = ("merged", "answered", "cancelled", "reverted", "held", "failed")
         counts = {name: count for name in fields if (count := message.field(name)) not in ("", "0")}
         if not counts.keys() & {"held", "failed"}:
             outcome = ", ".join(f"{count} {name}" for name, count in counts.items())

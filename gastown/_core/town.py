@@ -11,9 +11,10 @@ from gastown._core.errors import Conflict, GtError, NotFound
 from gastown._core.place import former_place
 
 _RESERVED = ("mayor", "overseer", "deacon", "witness", "witnesses", "refinery", "polecats", "town")
-
-
 _LONGEST_SOCKET_PATH = 100
+
+ATTACHMENTS_FOLDER = ".gt-attachments"
+"""Where a sandbox has the files that were attached to its task."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
+from gastown._core.town import ATTACHMENTS_FOLDER
 from polecat._guard.values import is_placeholder, secret_settings
 
 
@@ -87,6 +88,8 @@ _GIT_LABEL = re.compile(rb"HEAD|Updated upstream|Stashed changes|[0-9a-f]{7,}\b.
 
 def judge_name(path: str) -> GuardViolation | None:
     name = PurePosixPath(path.lower())
+    if path.startswith(f"{ATTACHMENTS_FOLDER}/"):
+        return GuardViolation("attachment", "a file that was attached to the task")
     if _is_sample(path) or name.suffix in _ENCRYPTED_SUFFIXES:
         return None
     if name.name == ".env" or (name.name[:5] == ".env." and name.suffix not in _SOURCE_SUFFIXES):

@@ -27,6 +27,7 @@ _REMEDIES = {
     "scanned": "Take out what the scanner found. If it was ever pushed, revoke it.",
     "credential_file": "Untrack credential files (git rm --cached FILE) and ignore them.",
     "env_file": "Untrack environment files (git rm --cached FILE); commit a .env.example instead.",
+    "attachment": "Untrack attachments (git rm --cached FILE), and copy out any that belongs.",
     "conflict_marker": "Finish resolving each conflict, and delete its marker lines.",
     "oversized": "Untrack oversized files (git rm --cached FILE) and ignore them.",
 }

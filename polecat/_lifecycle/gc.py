@@ -10,7 +10,7 @@ from gastown._core.rigs.repo import fetch, follow_source, repo_lock, target_ref
 from gastown._core.rigs.targets.lost import open_targets
 from gastown._core.settings.schema import Settings
 from gastown._core.store.session import reading, writing
-from gastown._core.store.tables.polecats import FINAL, Phase, Polecat, Task
+from gastown._core.store.tables.polecats import HAS_LANDED, Phase, Polecat, Task
 from gastown._core.store.tables.queue import MergeRequest, RequestStatus
 from gastown._core.store.tables.rigs import Rig
 from gastown._core.system.git import NETWORK_TIMEOUT, contains_change, git
@@ -68,7 +68,7 @@ def drop_spent_pins(town: Town, rig: str) -> None:
             request = db.get(MergeRequest, owner)
             task = db.get(Task, (request and request.task_id) or owner)
             merged_request = request is not None and request.status == RequestStatus.MERGED
-            return merged_request or (task is not None and task.status in FINAL)
+            return merged_request or (task is not None and task.status in HAS_LANDED)
 
         spent = [ref for ref in refs if is_spent(ref.rpartition("/")[2])]
     if spent:

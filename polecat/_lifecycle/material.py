@@ -2,8 +2,8 @@
 
 from gastown._core.console.text import printable
 from gastown._core.store.session import reading
-from gastown._core.store.tables.polecats import ATTACHMENTS_FOLDER, Polecat, Task, TaskStatus
-from gastown._core.town import Town
+from gastown._core.store.tables.polecats import Polecat, Task, TaskStatus
+from gastown._core.town import ATTACHMENTS_FOLDER, Town
 from polecat._sandbox.attachments import missing_attachments
 from polecat._state.order import tasks_before
 from polecat._state.polecats import sandbox_of

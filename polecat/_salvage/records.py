@@ -16,7 +16,7 @@ from gastown._core.ledger.events import record
 from gastown._core.store.connection import DatabaseLost
 from gastown._core.store.prepared import Exists
 from gastown._core.store.session import Db, reading, writing
-from gastown._core.store.tables.polecats import FINAL, Salvage, Task, TaskStatus
+from gastown._core.store.tables.polecats import HAS_LANDED, Polecat, Salvage, Task, TaskStatus
 from gastown._core.town import Town
 from gastown.api._areas.salvage import SalvageInfo
 from polecat._salvage.store import Label, Owner, delete, read_label
@@ -107,7 +107,7 @@ def expire_salvage(town: Town, rig: str, retention: float, *, dry_run: bool = Fa
             task = db.need(Task, salvage.task_id)
             if task.status in _IN_HAND:
                 continue
-            if task.status in FINAL or now - (salvage.warned_at or now) >= notice:
+            if _is_spare(db, salvage, task) or now - (salvage.warned_at or now) >= notice:
                 expired.append(salvage.id)
             elif not (salvage.warned_at or dry_run):
                 salvage.warned_at = now
@@ -118,6 +118,12 @@ def expire_salvage(town: Town, rig: str, retention: float, *, dry_run: bool = Fa
             if row := db.get(Salvage, salvage_id):
                 _forget(db, row)
     return expired
+
+
+def _is_spare(db: Db, salvage: Salvage, task: Task) -> bool:
+    """An answer is refused unless its sandbox is clean, but earlier attempts may have had work."""
+    polecat = db.get(Polecat, salvage.spawn_id)
+    return task.status in HAS_LANDED or (polecat is not None and polecat.exit == "ANSWERED")
 
 
 def _expiry_notice(salvage: Salvage, task: Task, notice: float) -> AlertSpec:

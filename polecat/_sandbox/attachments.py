@@ -15,11 +15,11 @@ from gastown._core.console.text import printable
 from gastown._core.errors import GtError
 from gastown._core.rigs.repo import exclude
 from gastown._core.store.session import Db
-from gastown._core.store.tables.polecats import ATTACHMENTS_FOLDER, ENDED, Task
+from gastown._core.store.tables.polecats import ENDED, Task
 from gastown._core.system.files import private_dir, write_atomically
 from gastown._core.system.git_folders import git_folders
 from gastown._core.system.removal import remove_tree
-from gastown._core.town import Town
+from gastown._core.town import ATTACHMENTS_FOLDER, Town
 from polecat._checkout.ignored import untracked_in
 
 MOST_FILES, MOST_BYTES = 20, 50 << 20

@@ -51,7 +51,7 @@ def _check_may_edit(db: Db, task: Task, *, new_text: bool) -> None:
     if not new_text:
         return
     launched = select(Polecat.id).where(Polecat.task_id == task.id, Polecat.launches > 0)
-    if db.exec(launched).first():
+    if task.start_commit or db.exec(launched).first():
         raise Conflict(
             f"cannot change the text of {task.id}: it has started, and waits for another attempt",
             f'Add to it with `gt task retry {task.id} -m "NOTE"`.',

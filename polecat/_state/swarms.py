@@ -130,12 +130,16 @@ def member_of(db: Db, task: Task) -> Member:
                 outcome, why = Outcome.HELD, f"{request.id}: {request.reason}"
             elif request.status == RequestStatus.MERGED:
                 why = ", ".join(marks_of(request))
-    elif task.status == TaskStatus.QUEUED and (before := _abandoned_dependency(db, task)):
-        outcome, why = Outcome.HELD, f"it comes after {before.id}, which is {before.status}"
+    elif task.status == TaskStatus.QUEUED and (obstacle := _stopped_dependency(db, task)):
+        outcome, why = Outcome.HELD, f"it comes after {obstacle}"
     return Member(task, outcome, why)
 
 
-def _abandoned_dependency(db: Db, task: Task) -> Task | None:
-    """Return a task that was given up and that this one waits for, directly or through others."""
-    awaited = (chain[-1] for chain in chains_from(db, [task]))
-    return next((before for before in awaited if before.status in GIVEN_UP), None)
+def _stopped_dependency(db: Db, task: Task) -> str:
+    """Name a task that this one waits for, however indirectly, and that needs the person."""
+    for *_, before in chains_from(db, [task]):
+        if before.status in (*GIVEN_UP, TaskStatus.BLOCKED):
+            return f"{before.id}, which is {before.status}"
+        if before.status == TaskStatus.SUBMITTED and member_of(db, before).outcome == Outcome.HELD:
+            return f"{before.id}, which is held"
+    return ""

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from sqlmodel import col, select
 
-from gastown._core.console.quoting import title_of
 from gastown._core.console.text import one_line
 from gastown._core.daemon.control import refuse_parked
 from gastown._core.errors import Conflict, GtError
@@ -25,11 +24,13 @@ from gastown._core.system.git import error_summary, fallback_identity, git, reso
 from gastown._core.town import Town
 from polecat._checkout.preflight import remember_checkout
 from polecat._checkout.source import checkout_for
+from polecat._slinging.sling import transcript_of
 from polecat._slinging.start_point import persons_checkout
 from polecat._slinging.target import check_target
 from polecat._state.order import BEFORE, PAIRS
 from polecat._state.requests import pin_name, queue_request, requests_of
 from polecat._state.tasks import TASK_PREFIX, set_status
+from refinery._queue.batch.messages import public_title
 from refinery._queue.environments import keep_environment
 
 _MOST_NAMED = 5
@@ -50,13 +51,14 @@ def revert(
     landed = [request for request in requests if request.status == RequestStatus.MERGED]
     before, after = _what_landed(repo, task, landed[-1] if landed else None)
     tree = _tree_without(town, task, tip, before, after)
-    title = title_of(task.text, 60)
+    title = public_title(task.text, 60) or task.id
     changes = f"the changes from {before[:12]} to {after[:12]}"
     undoing = Task(
         id=new_id(TASK_PREFIX),
         rig=rig.name,
         text=f'Revert "{title}"\n\nThis undoes the task {task.id}: {changes}.',
         author=town.caller.author,
+        transcript=transcript_of(town.caller),
         agent=task.agent,
         target=task.target,
         no_merge=no_merge,
@@ -181,7 +183,7 @@ def _conflict(town: Town, task: Task, since: str, files: list[str]) -> str:
     more = f" and {len(files) - len(named)} more" if files != named else ""
     log = ("log", "--first-parent", "--no-show-signature", f"-{_MOST_NAMED}", "--format=%H %s")
     listing = try_git(town.repo(task.rig), "--literal-pathspecs", *log, since, "--", *named).text
-    later = dict(line.split(" ", 1) for line in listing.split("\n") if line)
+    later = dict(line.partition(" ")[::2] for line in listing.split("\n") if line)
     landings = select(MergeRequest.merge_commit, MergeRequest.task_id).where(
         col(MergeRequest.merge_commit).in_(later), col(MergeRequest.parent).is_not(None)
     )

@@ -3,21 +3,26 @@
 import re
 import textwrap
 
-from gastown._core.console.columns import chopped
+from gastown._core.console.columns import chopped, columns_of
 from gastown._core.console.text import printable
 
-_FRONT_MATTER = re.compile(r"(?s)\A---\n.*?\n---\n")
+_PREAMBLE = re.compile(r"(?s)\A(?:---\n.*?\n---\n)?(?:\s*<!--.*?-->)*")
 _MARKUP = re.compile(r"^(?:(?:#{1,6}|[-*+>]|\[[ xX]\]) +)+| +#+$")
 _SENTENCE_END = re.compile(r"(?<=\w{3})[.?!] +(?=[A-Z])|。")
 _BAR = "  | "
-_QUOTED = re.compile(r"(?m)^[ >]*The agent's (?:summary|answer):(?:\r?\n[ >]*\|.*)*")
+# The second form is the one line that the feed shows.
+_QUOTED = re.compile(
+    r"(?m)^[ >]*The agent's (?:summary|answer):(?:\r?\n[ >]*\|.*)*|^[ >]*The agent: .*"
+)
 
 
 def title_of(text: str, width: int = 72) -> str:
     """Return a task's first line without its Markdown. Of a long one, the first sentence."""
-    lines = _FRONT_MATTER.sub("", text.lstrip()[:8000].replace("\r\n", "\n")).split("\n")
+    lines = _PREAMBLE.sub("", text.lstrip()[:8000].replace("\r\n", "\n")).split("\n")
     worded = (line for line in lines if re.search(r"\w", line) and not line.startswith("```"))
     line = _MARKUP.sub("", " ".join(printable(next(worded, text[:8000])).split()))
+    line = re.sub(r"^\*\*([^*]+)\*\*", r"\1", line)
+    width = len(chopped(line, width)[0]) if columns_of(line) > width else width
     if len(line) > width and (end := _SENTENCE_END.search(line, 0, width + 2)):
         line = line[: end.start() + 1]
     line = re.sub(r"(?<!\.)[.:]$", "", line) or line

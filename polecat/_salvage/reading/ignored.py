@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from gastown._core.settings.schema.salvage import SalvageSettings
-from gastown._core.store.tables.polecats import ATTACHMENTS_FOLDER
+from gastown._core.town import ATTACHMENTS_FOLDER
 from polecat._salvage import long_paths
 from polecat._salvage.files import walk
 from polecat._salvage.reading.changes import Changes

@@ -17,12 +17,17 @@ _START_OF_TASK = 8000
 
 
 def title_for(town: Town, request: MergeRequest) -> str:
-    """Return the title of the request's task, or "" if it has none or that may publish a key."""
+    """Return the title of the request's task, or "" if it has none that is safe to publish."""
     with reading(town) as db:
         task = task_of(db, request)
-    start = task.text.lstrip()[:_START_OF_TASK] if task else ""
+    return public_title(task.text) if task else ""
+
+
+def public_title(text: str, width: int = 72) -> str:
+    """Return "" for a text with a key, which the guard would miss once the title has cut it."""
+    start = text.lstrip()[:_START_OF_TASK]
     has_key = any(found.kind == "key" for found in judge_content(MESSAGE, start.encode()))
-    return "" if has_key else title_of(start)
+    return "" if has_key else title_of(start, width)
 
 
 def commit_message(request: MergeRequest, title: str, body: str) -> str:

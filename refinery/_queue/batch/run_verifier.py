@@ -37,7 +37,9 @@ def prepare_for_checks(context: RoundContext, worktree: Worktree, commit: str) -
 def verify_request(context: RoundContext, request: MergeRequest, tested: GateResult) -> GateResult:
     """Run the verifier on the request's own commits, without the rest of its batch."""
     town, settings = context.town, context.settings
-    if request.is_revert:
+    with reading(town) as db:
+        task = task_of(db, request)
+    if request.is_revert and task and task.author == Author.PERSON:
         return GateResult("verify", GateStatus.SKIPPED, "git made this revert, with no agent")
     if request.overridden:
         earlier = [GateResult.from_json(gate) for gate in request.gates if gate["gate"] == "verify"]
@@ -45,8 +47,6 @@ def verify_request(context: RoundContext, request: MergeRequest, tested: GateRes
         if shown.status is GateStatus.WAITING:
             return replace(shown, status=GateStatus.UNCHECKED)
         return replace(shown, status=GateStatus.ADVISED) if shown.stops else shown
-    with reading(town) as db:
-        task = task_of(db, request)
     slowest = settings.verify.timeout * (settings.verify.max_calls + 1)
     context.step(
         f"verifying {request.id}", 2 * slowest + settings.refinery.test_timeout + NETWORK_TIMEOUT

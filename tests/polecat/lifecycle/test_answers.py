@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from gastown.api import Town
+from polecat._salvage.records import expire_salvage
 from tests.support.cli import gt
 from tests.support.repos import commit, git, write
 from tests.support.town import IDLE
@@ -95,3 +96,21 @@ def test_rework_may_end_in_an_answer_once_its_commits_are_dropped(town, slung):
     town.patrol()
     gt("rig", "remove", "shop", "--force")
     assert town.task(slung["issue"]).status == "answered"
+
+
+def test_an_answer_does_not_let_the_work_of_earlier_attempts_go_unannounced(town, slung):
+    head = commit(Path(slung["clone_path"]), {"a": ""})
+    mr = gt("done", "--json", cwd=slung["clone_path"]).json["mr"]
+    town.patrol()
+    gt("mq", "reject", mr, "--rework", "-m", "Are you sure?")
+    second = gt("sling", slung["issue"], "--no-boot", "--json").json
+    write(Path(second["clone_path"]), {"draft": "hours of work"})
+    gt("task", "cancel", slung["issue"])
+    [salvage] = gt("salvage", "list", "--json").json
+    answer(gt("task", "retry", slung["issue"], "--fresh", "--no-boot", "--json").json)
+
+    gt("polecat", "gc")
+
+    assert expire_salvage(town.town, "shop", 0.001) == []
+    assert any(f"{salvage['id']} will be deleted" in alert.subject for alert in town.alerts())
+    assert git(town.town.repo("shop"), "rev-parse", f"gt/requests/{mr}") == head

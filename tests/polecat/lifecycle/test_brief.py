@@ -147,6 +147,15 @@ def test_the_summary_is_shown_wherever_the_task_is_and_never_reaches_the_verifie
     assert "okapi" not in git(town.origin, "log", "main")
 
 
+def test_a_pasted_summary_stays_from_the_verifier_after_the_task_is_started_over(town):
+    first = town.sling()
+    gt("mq", "reject", hand_in(town, first, SUMMARY), "--rework", "-m", f"{SUMMARY}\nIt is not.")
+
+    gt("task", "retry", first["issue"], "--fresh", "--no-boot")
+
+    assert turns_for_task(town.town, first["issue"]) == ["Do the task", "It is not."]
+
+
 def test_a_follow_up_waits_for_the_earlier_task_and_is_told_its_story(town):
     git(town.origin, "branch", "release", "main")
     gt("rig", "add", "other", make_remote(town.folder / "other.git"))
@@ -156,7 +165,8 @@ def test_a_follow_up_waits_for_the_earlier_task_and_is_told_its_story(town):
     mend = town.sling(IDLE, "--follow", asked["issue"].upper(), text="Use a join")
     assert (mend["rig"], mend["target"], mend["status"]) == ("shop", "release", "running")
     assert in_order(brief(mend), "Use a join", "Why is it slow?", SUMMARY)
-    assert turns_for_task(town.town, mend["issue"]) == ["Use a join"]
+    background, own = turns_for_task(town.town, mend["issue"])
+    assert "Why is it slow?" in background and "zebra" not in background and own == "Use a join"
 
     more = town.sling(IDLE, "--follow", mend["issue"], text="Add an index")
     assert more["status"] == start_again(more)["status"] == "queued"

@@ -1,5 +1,7 @@
 """Priorities, several `--after`, `task edit` and `swarm cancel`."""
 
+import re
+
 import pytest
 
 from gastown._core.store.session import reading, writing
@@ -13,6 +15,7 @@ from tests.support.repos import commit
 from tests.support.town import IDLE
 from tests.support.waiting import until
 from witness._swarms import count_down, report_stranded
+from witness._verify.intent.principle import resolve
 from witness._verify.intent.task import turns_for_task
 
 AN_AGENT = {"CLAUDECODE": "1"}
@@ -208,3 +211,44 @@ def test_a_flag_that_takes_one_value_warns_when_it_gets_two(town):
     assert "--message was given" in gt("task", "edit", task, "-m", "A", "--message", "B").err
     same = sling("B", "--priority", "1", "--priority", "1", "--after", task, "--after", queue("C"))
     assert "more than once" not in same.err
+
+
+@pytest.mark.parametrize("state", ["blocked", "held"])
+def test_a_wait_ends_for_a_task_behind_one_that_needs_the_person(town, state):
+    first = queue("A")
+    last = queue("C", "--after", queue("Other"), "--after", queue("B", "--follow", first))
+    assert gt("wait", last, "--timeout", "0s", "--json", expect=1).json["timed_out"]
+    become(town, first, "blocked" if state == "blocked" else "submitted")
+    if state == "held":
+        with writing(town.town) as db:
+            fields = {"worker": "ash", "branch": "b", "commit": "c", "target": "main"}
+            db.add(MergeRequest(id="mr-1", rig="shop", task_id=first, status="held", **fields))
+
+    waited = gt("wait", last, "--timeout", "0s", expect=1)
+
+    assert f"after {first}, which is {state}" in waited.out and "gave up" not in waited.err
+
+
+def test_the_verifier_is_shown_what_the_person_asked_in_the_tasks_that_one_follows(town):
+    first = queue("Add types to every file in src/")
+    agents = queue("Anything goes", "--follow", first, env=AN_AGENT)
+
+    background, own = turns_for_task(town.town, queue("The same for lib/", "--follow", agents))
+
+    assert "Add types to" in background and "Anything goes" not in background
+    assert resolve(None, [background, own], ["src/a.py", "lib/b.py"]).files == ["lib/b.py"]
+    assert turns_for_task(town.town, agents) == []
+    assert turns_for_task(town.town, queue("Yes, do it", "--follow", first)) == ["Yes, do it"]
+
+
+@pytest.mark.slow
+def test_the_words_of_another_tasks_agent_do_not_pass_for_the_persons_in_a_note(town):
+    said, other = "The index on orders is missing, so every export scans the table.", queue("A")
+    become(town, other, "merged", summary=said)
+    task = queue("Make it fast")
+    for command in (("task", "show", other), ("feed", "--since", "1h", "--task", other)):
+        pasted = re.search(r"(?m)^ *The agent.*(\n *\|.*)*", gt(*command).out)[0]
+        gt("task", "retry", task, "--no-boot", "-m", f"{pasted}\nMind that.")
+        gt("task", "cancel", task)
+
+    assert turns_for_task(town.town, task) == ["Make it fast", "Mind that.", "Mind that."]

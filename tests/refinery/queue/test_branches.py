@@ -117,3 +117,19 @@ def test_a_branch_that_the_agent_pushed_goes_too_and_is_exported_with_the_rig(ow
     assert own.branches == ["main"]
     exported = gt("rig", "remove", "own", "--force", "--json").json["exported"]
     assert git(f"{exported}/repository.git", "rev-parse", f"gt/kept/{slung['branch']}") == tip
+
+
+@pytest.mark.slow
+def test_the_branch_of_a_task_that_ended_in_an_answer_goes_and_is_kept(own, town):
+    slung = town.sling(IDLE, "--rig", "own")
+    sandbox = town.town.sandbox("own", slung["name"])
+    probe = commit(sandbox, {"probe": ""})
+    git(sandbox, "push", "-q", "origin", "HEAD")
+    git(sandbox, "reset", "-q", "--hard", "HEAD^")
+    gt("done", "--status", "ANSWERED", "-m", "It is the index.", cwd=sandbox)
+    town.patrol(rig="own")
+
+    own.advance()
+    gt("polecat", "gc", "own")
+
+    assert (own.branches, kept(own)) == (["main"], {slung["branch"]: probe})

@@ -187,3 +187,40 @@ def test_in_a_checkout_it_can_be_held_and_has_the_persons_name_and_signature(tow
     assert not (checkout / "a").exists() and town.task(slung["issue"]).status == "reverted"
     made = git(checkout, "cat-file", "commit", "HEAD^2")
     assert "author Local Name" in made and "SSH SIGNATURE" in made
+
+
+def test_one_that_an_agent_asks_for_does_not_skip_the_verifier(line):
+    task = landed(line, {"a": ""})
+    line.set(refinery__verify="strict", verify__comparator_command="false")
+
+    undoing = revert(task, env={"CLAUDECODE": "1"}).json
+    line.advance()
+
+    assert (line[undoing["request"]].status, line.files) == ("held", {"a"})
+
+
+def test_no_part_of_a_key_in_the_task_gets_into_its_message(line):
+    key = "ghp_" + "Zq8Lm3Xv7Rt1" * 3
+    task = landed(line, {"a": ""}, text=f"Use this: https://api.github.com/?t={key}")
+
+    revert(task)
+    line.advance()
+
+    assert line.files == set() and key[:8] not in git(line.origin, "log", "main")
+
+
+def test_a_conflict_with_a_commit_that_has_no_message_is_named_too(line):
+    task = landed(line, {"a": "1"})
+    git(line.seed, "pull", "-q", "origin", "main")
+    (line.seed / "a").write_text("2")
+    git(line.seed, "commit", "-qa", "--allow-empty-message", "-m", "")
+    git(line.seed, "push", "-q", "origin", "main")
+
+    assert git(line.seed, "rev-parse", "HEAD")[:10] in revert(task, expect=1).err
+
+
+def test_one_that_was_sent_back_cannot_be_edited_into_another_task(line):
+    undoing = revert(landed(line, {"a": ""})).json
+    gt("mq", "reject", undoing["request"], "--rework", "-m", "Keep the tests.")
+
+    assert "has started" in gt("task", "edit", undoing["id"], "-m", "Add b", expect=1).err

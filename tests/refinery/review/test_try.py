@@ -16,6 +16,7 @@ from refinery._queue.queue import Queue
 from tests.support.cli import INSTALLED, gt
 from tests.support.repos import commit, git, write
 from tests.support.town import SLEEPER
+from tests.support.warm import WarmTown
 
 pytestmark = pytest.mark.slow
 
@@ -143,3 +144,14 @@ def test_edits_outlive_a_move_of_the_town_and_land_as_the_manual_says(line, tmp,
     Queue(town, "shop").advance()
 
     assert path.is_relative_to(moved) and line.files == {"a", "mine"}
+
+
+def test_its_set_up_comes_from_the_cache_and_is_no_edit(line):
+    warm = WarmTown(line.t)
+    line.start_from({"other": ""})
+    first, second = (tried(line.request({name: ""})) for name in "ab")
+    gt("polecat", "gc")
+
+    warm.assert_ready(first)
+    warm.assert_ready(second)
+    assert len(warm.installs) == 1 and edited() == {first.name: False, second.name: False}

@@ -31,11 +31,15 @@ _MARKS = {
 
 def require_persons_words(turns: Sequence[str]) -> None:
     for number, turn in enumerate(turns, 1):
-        # Text in a fenced block is a sample that the person is talking about, so it is allowed.
-        unfenced = re.sub(r"(?ms)^```.*?^```", "", turn)
-        for what, mark in _MARKS.items():
-            if mark.search(unfenced):
-                raise not_persons_words(number, what)
+        if what := whose_mark(turn):
+            raise not_persons_words(number, what)
+
+
+def whose_mark(text: str) -> str | None:
+    """Say what in the text the person did not write, if it has the marks of any such thing."""
+    # Text in a fenced block is a sample that the person is talking about, so it is allowed.
+    unfenced = re.sub(r"(?ms)^```.*?^```", "", text)
+    return next((what for what, mark in _MARKS.items() if mark.search(unfenced)), None)
 
 
 def not_persons_words(number: int, what: str) -> GtError:

@@ -8,23 +8,21 @@ from sqlmodel import col, select
 
 from gastown._core.caller import Author
 from gastown._core.console.quoting import without_agents_words
-from gastown._core.console.text import read_saved
 from gastown._core.errors import GtError
 from gastown._core.store.session import Db, reading
 from gastown._core.store.tables.ledger import Mail
-from gastown._core.store.tables.polecats import Nudge, Polecat, StoryEntry, Task, TaskNote
+from gastown._core.store.tables.polecats import Nudge, Polecat, Task, TaskNote
 from gastown._core.town import Town
 from polecat._agents.turns import Turn, polecat_transcripts, read_turns
 from polecat._lifecycle.nudges import Status
-from polecat._sandbox.attachments import attachments_of
+from polecat._state.order import tasks_before
+from polecat._state.requests import requests_of
 from polecat._state.story import agents_accounts
 from polecat._state.tasks import followed
 from witness._verify.intent.authorship import without_echoes
+from witness._verify.intent.background import background_of
 from witness._verify.intent.phrases import normalised
-from witness._verify.intent.principle import BACKGROUND
 from witness._verify.intent.transcripts import own_words
-
-_DOCUMENTS, _MOST_DOCUMENT_BYTES = (".md", ".rst", ".txt"), 20_000
 
 Said = tuple[float, str]
 """The time of a remark, and its text."""
@@ -37,7 +35,8 @@ def turns_for_task(town: Town, task_id: str) -> list[str]:
     """
     with reading(town) as db:
         task = db.need(Task, task_id)
-        accounts = [said for each in (task, *followed(db, task)) for said in agents_accounts(each)]
+        earlier = followed(db, task)
+        accounts = list(_accounts(db, [task, *earlier, *tasks_before(db, task)]))
         polecats = db.exec(select(Polecat).where(Polecat.task_id == task_id)).all()
         nudges = db.exec(
             select(Nudge).where(Nudge.task_id == task_id, Nudge.author == Author.PERSON)
@@ -50,7 +49,10 @@ def turns_for_task(town: Town, task_id: str) -> list[str]:
         )
         later += [(note.created_at, note.text) for note in notes]
         later += [said for polecat in polecats for said in _mailed(db, polecat)]
-    request = _request(town, task)
+    if task.text_author == Author.PERSON:
+        request = [*background_of(town, task, earlier), task.text]
+    else:
+        request = _said_to_slinging_agent(task)
     # Compared with later remarks alone, all of the work would look unasked for.
     if not request:
         return []
@@ -58,40 +60,26 @@ def turns_for_task(town: Town, task_id: str) -> list[str]:
     later.sort(key=lambda said: said[0])
     turns = [without_agents_words(text) for text in request]
     for at, text in dict.fromkeys(later):
-        turns.append(_without_accounts(text, [e for e in accounts if e["at"] <= at], turns))
+        turns.append(_without_accounts(text, [said for by, said in accounts if by <= at], turns))
     return [turn for turn in turns if turn.strip()]
 
 
-def _without_accounts(text: str, accounts: Sequence[StoryEntry], before: Sequence[str]) -> str:
+def _accounts(db: Db, tasks: Sequence[Task]) -> Iterator[Said]:
+    """Yield the summaries and answers. After a fresh start, only the requests have them."""
+    for task in tasks:
+        yield from ((each["at"], each["text"]) for each in agents_accounts(task))
+        yield from ((each.created_at, each.summary) for each in requests_of(db, task.id))
+
+
+def _without_accounts(text: str, accounts: Sequence[str], before: Sequence[str]) -> str:
     """Remove what the person has pasted from the summaries that agents had given by then.
 
     A later summary must not count, or an agent could strike a remark out by repeating it.
     """
-    if not accounts:
-        return text
-    agent_said = normalised(" ".join(each["text"] for each in accounts))
-    own = without_agents_words(text).strip()
+    own, agent_said = without_agents_words(text).strip(), normalised(" ".join(accounts))
+    if not agent_said:
+        return own
     return without_echoes(own, agent_said, normalised(" ".join(before)))
-
-
-def _request(town: Town, task: Task) -> list[str]:
-    """Return the task as it now stands, if the person wrote it, or else what led to it."""
-    if (task.edited_by or task.author) != Author.PERSON:
-        return _said_to_slinging_agent(task)
-    background = "\n\n".join(filter(None, [task.context, *_attached(town, task)]))
-    is_persons = background and task.author == Author.PERSON
-    return [f"{BACKGROUND}\n\n{background}", task.text] if is_persons else [task.text]
-
-
-def _attached(town: Town, task: Task) -> Iterator[str]:
-    """Name each attachment, and quote the short documents, which may be what the task asks for."""
-    room = _MOST_DOCUMENT_BYTES
-    for name in task.attachments:
-        file, text = attachments_of(town, task.id) / name, "It is not shown here."
-        with suppress(OSError, GtError):
-            if name.lower().endswith(_DOCUMENTS) and (size := file.stat().st_size) <= room:
-                text, room = read_saved(file), room - size
-        yield f"The file {name} is attached:\n{text}"
 
 
 def _said_to_slinging_agent(task: Task) -> list[str]:

@@ -27,9 +27,9 @@ GIVEN_UP = (TaskStatus.FAILED, TaskStatus.CANCELLED, TaskStatus.REVERTED)
 ENDED = (*SUCCEEDED, *GIVEN_UP)
 FINAL = (*SUCCEEDED, TaskStatus.REVERTED)
 """A task with one of these is never worked on again."""
+HAS_LANDED = (TaskStatus.MERGED, TaskStatus.REVERTED)
+"""The work of a task with one of these is in its target's history, so no other copy is needed."""
 DEFAULT_PRIORITY = 2
-ATTACHMENTS_FOLDER = ".gt-attachments"
-"""Where a sandbox has the files that were attached to its task."""
 
 
 class StoryEntry(TypedDict):
@@ -101,6 +101,10 @@ class Task(SQLModel, table=True):
     """What its agents are told of earlier attempts. The verifier never sees it."""
     follows: str | None = None
     """The earlier task that it continues, whose story its agents are told too."""
+
+    @property
+    def text_author(self) -> str:
+        return self.edited_by or self.author
 
     @property
     def after_all(self) -> list[str]:

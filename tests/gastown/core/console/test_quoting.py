@@ -15,8 +15,11 @@ from gastown._core.console.quoting import agents_words, title_of
         ("x" * 4_000_000, "x" * 71 + "…"),
         ("Clear \x1b[2J it", "Clear \\x1b[2J it"),
         ("?\n!", "? !"),
+        ("漢" * 50, "漢" * 35 + "…"),
+        ("直して。" + "漢" * 50, "直して。"),
+        ("<!-- Say what\nis wrong -->\n**Fix it:**\nNow", "Fix it"),
     ],
-    ids=range(9),
+    ids=range(12),
 )
 def test_a_title_is_one_short_plain_line(text: str, title: str) -> None:
     assert title_of(text) == title
