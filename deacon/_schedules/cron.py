@@ -5,6 +5,7 @@ Monday, wants both kinds of day to match, and runs twice in the hour that the cl
 """
 
 import os
+import re
 from collections.abc import Mapping
 from datetime import UTC, datetime, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -79,6 +80,9 @@ def _parse(cron: str, start: datetime) -> CronSim:
         raise _wrong(cron, "it is no shorthand for a time")
     if (count := len(line.split())) != 5:
         raise _wrong(cron, f"it needs 5 fields, and has {count}")
+    *others, weekdays = line.split()
+    # To cronsim the name is always 0, so "sat-sun" would run backwards.
+    line = " ".join([*others, re.sub(r"(?i)(?<!sun)(?<!0)-sun", "-7", weekdays)])
     try:
         return CronSim(line, start)
     except CronSimError as error:

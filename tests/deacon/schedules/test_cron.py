@@ -25,6 +25,8 @@ def runs(cron, start, count):
         ("0 9 * * 0", "Sun 07, Sun 14, Sun 21"),
         ("0 9 * * 7", "Sun 07, Sun 14, Sun 21"),
         ("0 9 * * 1-2", "Mon 08, Tue 09, Mon 15"),
+        ("0 9 * * Sat-Sun", "Sat 06, Sun 07, Sat 13"),
+        ("0 9 * * sun-sun", "Sun 07, Sun 14, Sun 21"),
         ("0 9 * JUN Fri", "Fri 05, Fri 12, Fri 19"),
         ("0 9 10 * 5", "Fri 05, Wed 10, Fri 12"),
         ("0 9 */2 * 5", "Fri 05, Fri 19, Fri 03"),
