@@ -44,18 +44,14 @@ def summarize(db: Db, wanted: EventFilter, needs: Sequence[AttentionItem]) -> Su
 
 
 def _tasks(db: Db, wanted: EventFilter, events: Sequence[Event]) -> list[Task]:
-    """An open task counts even with no event, since its agent may have worked all night."""
-    seen = {(event.task_id, event.kind) for event in events}
-    ids = {event.task_id for event in events} | {wanted.task}
+    """Events would not do: an agent may work all night with none, and a restore loses some."""
     query = select(Task).order_by("created_at")
     if wanted.task or wanted.polecat:
+        ids = {event.task_id for event in events} | {wanted.task}
         return list(db.exec(query.where(col(Task.id).in_(ids))))
-    query = query.where(col(Task.id).in_(ids) | col(Task.status).not_in(ENDED))
-    return [
-        task
-        for task in db.exec(query.where(Task.rig == wanted.rig) if wanted.rig else query)
-        if task.status not in ENDED or (task.id, f"task_{task.status}") in seen
-    ]
+    is_recent = col(Task.updated_at) >= (wanted.since or 0)
+    query = query.where(is_recent | col(Task.status).not_in(ENDED))
+    return list(db.exec(query.where(Task.rig == wanted.rig) if wanted.rig else query))
 
 
 def _outcome(db: Db, task: Task, needs: Sequence[AttentionItem]) -> TaskOutcome:

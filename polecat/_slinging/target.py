@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from gastown._core.rigs.targets.source import (
 )
 from gastown._core.settings.schema import Settings
 from gastown._core.store.session import reading
-from gastown._core.store.tables.polecats import Polecat, Task, TaskStatus
+from gastown._core.store.tables.polecats import FINAL, Polecat, Task, TaskStatus
 from gastown._core.store.tables.rigs import Rig
 from gastown._core.system.git import error_summary, is_branch_name, resolve_commit, try_git
 from gastown._core.town import Town
@@ -51,7 +52,21 @@ def default_target(town: Town, rig: Rig, after: Sequence[str] = ()) -> str:
     with reading(town) as db:
         polecat = db.get(Polecat, town.caller.spawn_id) if town.caller.spawn_id else None
         leads = [find_task(db, id_) for id_ in (*after, polecat and polecat.task_id) if id_]
-    return next((task.target for task in leads if task.rig == rig.name), rig.branch)
+    lead = next((task for task in leads if task.rig == rig.name), None)
+    return inherited_target(town, rig, lead) if lead else rig.branch
+
+
+def inherited_target(town: Town, rig: Rig, task: Task) -> str:
+    """Return a task's target, or the rig's if that has been renamed or deleted since it ended.
+
+    `gt rig set` gives a new target only to work that may yet land.
+    """
+    if task.status in FINAL and task.target != rig.branch:
+        follow_source(town, rig)
+        with suppress(Unreachable):  # `check_target` reports that.
+            if task.target not in branches_at(town.repo(rig.name), rig.url, town.caller.env):
+                return rig.branch
+    return task.target
 
 
 def check_target(town: Town, rig: Rig, branch: str, *, is_new: bool) -> Target:

@@ -25,5 +25,5 @@ def revert_task(caller: Caller, request: RevertTask) -> QueuedRevert:
     rig = rig_named(town, task.rig)
     return QueuedRevert(
         undoing=RevertInfo(**task_json(undoing), request=queued.id),
-        landing=where_work_lands(town, rig, task.target, no_merge=request.no_merge),
+        landing=where_work_lands(town, rig, undoing.target, no_merge=request.no_merge),
     )

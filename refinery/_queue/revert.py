@@ -20,13 +20,20 @@ from gastown._core.store.tables import new_id
 from gastown._core.store.tables.polecats import ENDED, Task, TaskStatus
 from gastown._core.store.tables.queue import MergeRequest, RequestStatus
 from gastown._core.store.tables.rigs import Rig
-from gastown._core.system.git import error_summary, fallback_identity, git, resolve_commit, try_git
+from gastown._core.system.git import (
+    error_summary,
+    fallback_identity,
+    git,
+    is_ancestor,
+    resolve_commit,
+    try_git,
+)
 from gastown._core.town import Town
 from polecat._checkout.preflight import remember_checkout
 from polecat._checkout.source import checkout_for
 from polecat._slinging.sling import transcript_of
 from polecat._slinging.start_point import persons_checkout
-from polecat._slinging.target import check_target
+from polecat._slinging.target import check_target, inherited_target
 from polecat._state.order import BEFORE, PAIRS
 from polecat._state.requests import pin_name, queue_request, requests_of
 from polecat._state.tasks import TASK_PREFIX, set_status
@@ -34,6 +41,7 @@ from refinery._queue.batch.messages import public_title
 from refinery._queue.environments import keep_environment
 
 _MOST_NAMED = 5
+_BY_HAND = "Run `git revert` on a branch, and queue that with `gt mq submit`."
 _SCRATCH_IDENTITY = ("-c", "user.name=gt", "-c", "user.email=gt@localhost")
 
 
@@ -46,10 +54,16 @@ def revert(
         rig, requests = db.need(Rig, task.rig), requests_of(db, task.id)
     refuse_parked(rig)
     repo = town.repo(rig.name)
-    check_target(town, rig, task.target, is_new=False)
-    tip = fetch_target(town, rig, task.target, town.caller.env)
+    target = check_target(town, rig, inherited_target(town, rig, task), is_new=False).branch
+    tip = fetch_target(town, rig, target, town.caller.env)
     landed = [request for request in requests if request.status == RequestStatus.MERGED]
     before, after = _what_landed(repo, task, landed[-1] if landed else None)
+    if target != task.target and not is_ancestor(repo, landed[-1].merge_commit or after, tip):
+        raise Conflict(
+            f"cannot revert {task.id}: it landed on {task.target}, which is gone, and {target}"
+            " does not have that commit",
+            _BY_HAND,
+        )
     tree = _tree_without(town, task, tip, before, after)
     title = public_title(task.text, 60) or task.id
     changes = f"the changes from {before[:12]} to {after[:12]}"
@@ -60,7 +74,7 @@ def revert(
         author=town.caller.author,
         transcript=transcript_of(town.caller),
         agent=task.agent,
-        target=task.target,
+        target=target,
         no_merge=no_merge,
         priority=0,
         reverts=task.id,
@@ -73,7 +87,7 @@ def revert(
         worker="mayor",
         branch=f"{settings.polecat.branch_prefix}revert-{task.id}-{undoing.id[-4:]}",
         commit=_commit(town, rig, undoing, tree, tip),
-        target=task.target,
+        target=target,
         priority=undoing.priority,
         is_revert=True,
     )
@@ -146,7 +160,7 @@ def _what_landed(repo: Path, task: Task, request: MergeRequest | None) -> tuple[
     if not (before and after and resolve_commit(repo, after)):
         raise Conflict(
             f"cannot revert {task.id}: the merge queue has no record of which commits are its own",
-            "Run `git revert` on a branch, and queue that with `gt mq submit`.",
+            _BY_HAND,
         )
     return before, after
 
@@ -171,7 +185,7 @@ def _tree_without(town: Town, task: Task, tip: str, before: str, after: str) -> 
         raise GtError(f"cannot revert {task.id}: {error_summary(merged)}", "Try `gt doctor`.")
     if tree == git(repo, "rev-parse", f"{tip}^{{tree}}"):
         raise Conflict(
-            f"cannot revert {task.id}: {task.target} no longer has its change",
+            f"cannot revert {task.id}: its target no longer has its change",
             "There is nothing to undo.",
         )
     return tree

@@ -60,6 +60,7 @@ def test_feed_filters_and_sums_up(town):
     failed = ended_task(town, "Hard", TaskStatus.FAILED)
     with writing(town.town) as db:
         db.need(Event, town.events("task_merged")[0].id).at -= 9 * 3600
+        db.need(Task, old).updated_at -= 9 * 3600
 
     summary = gt("feed", "--since", "8h").out
     assert summary.splitlines()[:-2] == [
@@ -78,6 +79,14 @@ def test_feed_filters_and_sums_up(town):
     assert tasks("--kind", "task") == [old, landed, failed]
     assert tasks("--kind", "task merged", "-n", "1") == tasks("shop", "--task", landed) == [landed]
     assert "ambiguous" in gt("feed", "--since", "8", expect=1).err
+
+
+def test_feed_has_a_task_whose_events_were_lost_with_the_database(town):
+    landed = ended_task(town, "New", TaskStatus.MERGED)
+    with writing(town.town) as db:
+        db.delete(db.need(Event, town.events("task_merged")[0].id))
+
+    assert f"{landed}  merged" in gt("feed", "--since", "8h").out
 
 
 def test_the_morning_has_the_agents_words_and_fits_80_columns(town):

@@ -224,3 +224,20 @@ def test_one_that_was_sent_back_cannot_be_edited_into_another_task(line):
     gt("mq", "reject", undoing["request"], "--rework", "-m", "Keep the tests.")
 
     assert "has started" in gt("task", "edit", undoing["id"], "-m", "Add b", expect=1).err
+
+
+def test_a_task_whose_target_is_gone_is_followed_and_undone_on_the_rigs_branch(line):
+    for branch in ("feature", "release"):
+        git(line.origin, "branch", branch, "main")
+    merged_in = landed(line, {"a": ""}, target="feature")
+    apart = landed(line, {"a": ""}, target="release", text="Backport a")
+    git(line.origin, "update-ref", "refs/heads/main", "feature")
+    git(line.origin, "branch", "-D", "feature", "release")
+
+    assert "release, which is gone" in revert(apart, expect=1).err
+    flags = ("--agent", IDLE, "--no-boot", "--no-wait", "--json")
+    assert gt("sling", "More", "--follow", merged_in, *flags).json["target"] == "main"
+    assert revert(merged_in).json["target"] == "main"
+    line.advance()
+
+    assert (line.files, line.t.task(merged_in).status) == (set(), "reverted")
