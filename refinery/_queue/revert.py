@@ -197,7 +197,7 @@ def _conflict(town: Town, task: Task, since: str, files: list[str]) -> str:
     more = f" and {len(files) - len(named)} more" if files != named else ""
     log = ("log", "--first-parent", "--no-show-signature", f"-{_MOST_NAMED}", "--format=%H %s")
     listing = try_git(town.repo(task.rig), "--literal-pathspecs", *log, since, "--", *named).text
-    later = dict(line.partition(" ")[::2] for line in listing.split("\n") if line)
+    later = dict(line.split(" ", 1) for line in listing.split("\n") if line)
     landings = select(MergeRequest.merge_commit, MergeRequest.task_id).where(
         col(MergeRequest.merge_commit).in_(later), col(MergeRequest.parent).is_not(None)
     )

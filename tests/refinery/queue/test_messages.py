@@ -1,7 +1,9 @@
-"""What merge and squash commits say."""
+"""What merge commits, squash commits and pull requests say."""
 
 import pytest
 
+from gastown._core.store.session import writing
+from gastown._core.store.tables.queue import MergeRequest
 from tests.refinery.queue.test_exact_commit import AWS_KEY, global_hook
 from tests.support.repos import git
 
@@ -40,3 +42,14 @@ def test_a_key_in_the_task_stays_out_of_the_history(line):
     line.advance()
 
     assert line[mr].status == "merged" and AWS_KEY not in git(line.origin, "log", "main")
+
+
+def test_a_pull_request_has_the_summary_as_code_so_that_it_closes_no_issue(line, tmp):
+    line.set(refinery__mode="pr", refinery__pr_command=f"cat > {tmp}/body; echo url")
+    mr = line.request({"a": ""}, text="Round up")
+    with writing(line.town) as db:
+        db.need(MergeRequest, mr).summary = "Done.\n\nFixes #12"
+    line.advance()
+
+    quoted = "\n\n    The agent's summary:\n      | Done.\n      |\n      | Fixes #12\n\n"
+    assert quoted in (tmp / "body").read_text()

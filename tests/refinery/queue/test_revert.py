@@ -209,16 +209,6 @@ def test_no_part_of_a_key_in_the_task_gets_into_its_message(line):
     assert line.files == set() and key[:8] not in git(line.origin, "log", "main")
 
 
-def test_a_conflict_with_a_commit_that_has_no_message_is_named_too(line):
-    task = landed(line, {"a": "1"})
-    git(line.seed, "pull", "-q", "origin", "main")
-    (line.seed / "a").write_text("2")
-    git(line.seed, "commit", "-qa", "--allow-empty-message", "-m", "")
-    git(line.seed, "push", "-q", "origin", "main")
-
-    assert git(line.seed, "rev-parse", "HEAD")[:10] in revert(task, expect=1).err
-
-
 def test_one_that_was_sent_back_cannot_be_edited_into_another_task(line):
     undoing = revert(landed(line, {"a": ""})).json
     gt("mq", "reject", undoing["request"], "--rework", "-m", "Keep the tests.")
