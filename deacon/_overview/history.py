@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlmodel import col, select
 
 from deacon._overview.feed import event_json
-from gastown._core.console.text import did_you_mean
+from gastown._core.console.text import did_you_mean, sentence
 from gastown._core.errors import GtError, NoAnswer, NotFound
 from gastown._core.rigs.lookup import rig_here, rig_named
 from gastown._core.settings.load import last_good_settings
@@ -96,7 +96,7 @@ def _state_and_screen(town: Town, polecat: Polecat) -> tuple[str | None, str]:
     settings, _ = last_good_settings(town, polecat.rig)
     now, pane = None, None
     for case in current_cases(town, polecat.rig, settings, only=[polecat.id]):
-        now = f"{polecat.address} is {case.verdict.state}: {case.verdict.reason}."
+        now = sentence(f"{polecat.address} is {case.verdict.state}: {case.verdict.reason}")
         if upcoming := what_is_next(case_json(town, case), case.seen.wall):
             now += f" Next: {upcoming}."
         pane = case.pane

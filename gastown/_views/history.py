@@ -1,12 +1,11 @@
 """The story of a task or of one polecat, in words."""
 
-import textwrap
 from collections.abc import Iterator
 
 from gastown._core.console.output import Line
 from gastown._core.console.text import last_lines, printable
 from gastown._views.feed import day_of, kind_cell, time_of
-from gastown._views.formatting import fit
+from gastown._views.formatting import fit, whole_rows
 from gastown._views.tasks import words_on
 from gastown.api._areas.history import Story
 
@@ -25,7 +24,7 @@ def story_lines(story: Story, width: int) -> Iterator[Line]:
     for event in (event for event in story["events"] if event["kind"] not in _REPETITIVE):
         if day != (day := day_of(event)):
             yield from ([], [(day, "dim")])
-        first, *rest = textwrap.wrap(fit(event["reason"], 600), width - _INDENT) or [""]
+        first, *rest = whole_rows(fit(event["reason"], 600), width - _INDENT) or [""]
         yield [(f"  {time_of(event)} ", "dim"), kind_cell(event), (first, "")]
         yield from ([(" " * _INDENT + row, "")] for row in rest)
     if not story["events"]:
@@ -35,7 +34,7 @@ def story_lines(story: Story, width: int) -> Iterator[Line]:
         yield from ([], [(heading, "bold")], *([(row, "")] for row in rows))
     if story["now"]:
         yield from ([], [("Now", "bold")])
-        yield from ([(f"  {row}", "")] for row in textwrap.wrap(story["now"], width - 2))
+        yield from ([(f"  {row}", "")] for row in whole_rows(story["now"], width - 2))
     if story["last_screen"].strip():
         yield from ([], [("Last screen", "bold")])
         for row in printable(last_lines(story["last_screen"], _SCREEN_LINES)).split("\n"):

@@ -7,7 +7,7 @@ from gastown._core.console.output import Line
 from gastown._core.console.quoting import agents_words, title_of
 from gastown._core.console.text import plural
 from gastown._views.feed import time_of
-from gastown._views.formatting import fit, severity_style
+from gastown._views.formatting import fit, severity_style, whole_rows
 from gastown.api._areas.history import EventInfo, Recovery, Summary, TaskOutcome
 from gastown.api._areas.status import AttentionInfo
 
@@ -84,7 +84,9 @@ def _advice_lines(need: AttentionInfo, width: int, shown: str = "") -> Iterator[
 
 def _cause_lines(text: str, width: int, style: str = "") -> Iterator[Line]:
     room = width - len(_INDENT)
-    rows = textwrap.wrap(fit(text, 2000), room, max_lines=_ROWS_OF_A_CAUSE, placeholder="…")
+    rows, last = whole_rows(text, room), _ROWS_OF_A_CAUSE - 1
+    if len(rows) > _ROWS_OF_A_CAUSE:
+        rows[last:] = [fit(" ".join(rows[last:]), room)]
     return ([(_INDENT + row, style)] for row in rows)
 
 

@@ -2,20 +2,25 @@
 
 from collections.abc import Sequence
 
+from gastown._core.console.columns import columns_of
 from gastown._core.console.durations import epoch_of, local_time
 from gastown._core.console.output import fields, screen_width, table
 from gastown._core.console.quoting import agents_words, title_of
+from gastown._views.formatting import fit
 from gastown.api._areas.reverts import QueuedRevert
 from gastown.api._areas.tasks import SlingResult, TaskDetails
 from gastown.api._records import TaskInfo
 
 
 def task_table(tasks: Sequence[TaskInfo]) -> str:
-    rows = [
-        (t["id"], t["rig"], t["target"], t["status"], t["attempts"], title_of(t["text"], 40))
-        for t in tasks
-    ]
-    return table(("id", "rig", "target", "status", "tries", "task"), rows, empty="No tasks.")
+    headings = ("id", "rig", "target", "status", "tries", "task")
+    rows = [(t["id"], t["rig"], t["target"], t["status"], t["attempts"]) for t in tasks]
+    columns = zip(headings[:-1], *rows, strict=True)
+    taken = sum(2 + max(columns_of(str(cell)) for cell in column) for column in columns)
+    room = max(20, screen_width() - taken)
+    titles = (fit(title_of(task["text"]), room) for task in tasks)
+    titled = [(*row, title) for row, title in zip(rows, titles, strict=True)]
+    return table(headings, titled, empty="No tasks.")
 
 
 def task_page(task: TaskDetails) -> str:

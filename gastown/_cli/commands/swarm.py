@@ -71,7 +71,7 @@ def swarm_create(
     lines = [
         f"Swarm {swarm['id']} has {plural(swarm['total'], 'task')} in {swarm['rig']}."
         f" Up to {created['max_running']} run at once.",
-        *(f"  {task['id']}  {one_line(task['text'])}" for task in swarm["tasks"]),
+        *(f"  {task['id']}  {one_line(task['text'], 66)}" for task in swarm["tasks"]),
         created["landing"],
         "They start after `gt up`." if no_boot else f"Follow it: gt swarm status {swarm['id']}",
     ]

@@ -39,6 +39,8 @@ def wrapped(line: str, columns: int) -> list[str]:
     for word in _WORD.findall(line):
         if rows and columns_of(joined := f"{rows[-1]} {word}") <= columns:
             rows[-1] = joined
+        elif rows and columns_of(word) > len(word) and "`gt " not in joined:
+            rows[-1:] = filter(None, map(str.strip, chopped(joined, columns)))  # CJK has no spaces.
         else:
             rows += [word] if "`gt " in word else chopped(word, columns)
     return rows

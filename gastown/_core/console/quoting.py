@@ -3,7 +3,7 @@
 import re
 import textwrap
 
-from gastown._core.console.columns import chopped, columns_of
+from gastown._core.console.columns import chopped, columns_of, wrapped
 from gastown._core.console.text import printable
 
 _PREAMBLE = re.compile(r"(?s)\A(?:---\n.*?\n---\n)?(?:\s*<!--.*?-->)*")
@@ -46,18 +46,23 @@ def agents_words(
     the command that shows the rows beyond `most_rows`.
     """
     room = max(20, width - len(_BAR))
-    rows = [
-        part
-        for line in printable(text).strip().splitlines()
-        for row in textwrap.wrap(line, room, break_on_hyphens=False) or [""]
-        for part in chopped(row, room)  # textwrap takes a wide character for one column.
-    ]
+    rows = [row for line in printable(text).strip().splitlines() for row in _rows_of(line, room)]
     if not rows:
         return ""
     if most_rows is not None and len(rows) > most_rows + 1:
         rows[most_rows:] = [f"… and {len(rows) - most_rows} more lines" + (rest and f": `{rest}`")]
     heading = "The agent's answer:" if is_answer else "The agent's summary:"
     return "\n".join([heading, *(f"{_BAR}{row}".rstrip() for row in rows)])
+
+
+def _rows_of(line: str, room: int) -> list[str]:
+    if line.isascii() or all(columns_of(each) <= 1 for each in set(line)):
+        # textwrap keeps the spacing, but counts characters.
+        return textwrap.wrap(line, room, break_on_hyphens=False) or [""]
+    if columns_of(spaced := line.expandtabs().rstrip()) <= room:
+        return [spaced]
+    # Even a command is broken, since a row that the terminal wraps would have no bar.
+    return [part for row in wrapped(line, room) for part in chopped(row, room)]
 
 
 def without_agents_words(text: str) -> str:

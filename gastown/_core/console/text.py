@@ -95,6 +95,11 @@ def last_lines(text: str, count: int) -> str:
     return "\n".join([line for line in text.splitlines() if line.strip()][-count:])
 
 
+def sentence(text: str) -> str:
+    """Add a full stop, unless the text ends in a mark of its own, as a question does."""
+    return text if text.endswith(tuple(".?!…。？！")) else f"{text}."
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 

@@ -45,6 +45,13 @@ def test_why_tells_the_story_after_the_nuke(town):
     assert "Did you mean 'heir'?" in gt("why", "hier", expect=1).err
 
 
+def test_why_adds_no_full_stop_to_a_question(town):
+    name = town.sling("gt escalate 'Keep the old flag?'; exec sleep 1000")["name"]
+    until(lambda: town.patrol() and "waiting" in gt("why", name, "--json").json["now"])
+    now = gt("why", name, "--json").json["now"]
+    assert "Keep the old flag?" in now and "?." not in now
+
+
 def test_feed_counts_a_new_attempt_as_a_recovery_whatever_the_reasons_say(town):
     recovered, retried = (ended_task(town, text, TaskStatus.CANCELLED) for text in "AB")
     with writing(town.town) as db:

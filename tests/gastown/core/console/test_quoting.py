@@ -40,3 +40,13 @@ def test_long_words_can_be_cut_and_none_have_no_heading() -> None:
 
 def test_wide_characters_do_not_push_a_row_past_its_bar():
     assert agents_words("漢" * 50).splitlines()[1:] == ["  | " + "漢" * 38, "  | " + "漢" * 12]
+
+
+def test_wide_text_fills_each_row_and_splits_no_latin_word():
+    rows = agents_words("漢" * 100 + " then " + "字" * 11 + " unsure of it").splitlines()[1:]
+    assert [row.removeprefix("  | ") for row in rows] == [
+        "漢" * 38,
+        "漢" * 38,
+        "漢" * 24 + " then " + "字" * 11,
+        "unsure of it",
+    ]
