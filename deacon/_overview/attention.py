@@ -152,12 +152,12 @@ def _unread_mail(db: Db) -> Iterator[AttentionItem]:
         col(Mail.id).not_in(select(Alert.mail_id).where(col(Alert.mail_id).is_not(None))),
     )
     for mail in db.exec(query):
-        number, news = mail_id(mail.id or 0), _as_news(db, mail)
+        number, (line, is_news) = mail_id(mail.id or 0), _in_a_line(db, mail)
         yield AttentionItem(
             f"mail:{number}",
-            NEWS if news else "mail",
+            NEWS if is_news else "mail",
             _SEVERITY_OF_PRIORITY.get(mail.priority, "low"),
-            news or f"Mail from {mail.sender}: {mail.subject}",
+            line,
             "",
             f"gt mail read {number}",
             mail.sender.rpartition("/")[0] or None,
@@ -166,16 +166,18 @@ def _unread_mail(db: Db) -> Iterator[AttentionItem]:
         )
 
 
-def _as_news(db: Db, mail: Mail) -> str:
-    """Put it in a line if it says that work ended well. Otherwise return ""."""
+def _in_a_line(db: Db, mail: Mail) -> tuple[str, bool]:
+    """Also return whether it is only news. A swarm's held tasks are needs of their own."""
     message = parse(mail.subject, mail.body)
     if task_id := message.field("Answer-To"):
         task = db.get(Task, task_id)
-        return mail.subject if task and task.status == TaskStatus.ANSWERED else ""
+        if task and task.status == TaskStatus.ANSWERED:
+            return mail.subject, True
     if message.kind == "SWARM_COMPLETE" and mail.author == Author.GT:
         fields = ("merged", "answered", "cancelled", "reverted", "held", "failed")
         counts = {name: count for name in fields if (count := message.field(name)) not in ("", "0")}
-        if not counts.keys() & {"held", "failed"}:
-            outcome = ", ".join(f"{count} {name}" for name, count in counts.items())
-            return f"Swarm {message.field('Name')} has ended: {outcome}"
-    return ""
+        outcome = ", ".join(f"{count} {name}" for name, count in counts.items())
+        name, is_news = message.field("Name"), "failed" not in counts
+        swarm = name if is_news else f"{name} ({message.field('SwarmID')})"
+        return f"Swarm {swarm} has ended: {outcome}", is_news
+    return f"Mail from {mail.sender}: {mail.subject}", False

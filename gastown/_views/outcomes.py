@@ -45,6 +45,8 @@ def summary_lines(summary: Summary, span: str, width: int) -> Iterator[Line]:
         if entries:
             yield from ([], [(f"{title} ({len(entries)})", "bold")])
             yield from (line for entry in entries for line in entry)
+        if title == "Needs you" and "held" in states:
+            yield [("  To read the held changes first: ", "dim"), ("gt review", "cyan")]
 
 
 def _task_lines(outcome: TaskOutcome, width: int, *, with_rig: bool) -> Iterator[Line]:

@@ -66,5 +66,5 @@ def _instead(db: Db, task: Task) -> str:
     if task.status == TaskStatus.SUBMITTED and (requests := requests_of(db, task.id)):
         return f'Send it back with `gt mq reject {requests[-1].id} --rework -m "NOTE"`.'
     if task.status in FINAL:
-        return "Sling a new task."
+        return f'Sling a new task that knows of it: `gt sling "TEXT" --follow {task.id}`.'
     return f'Start it again with `gt task retry {task.id} -m "NOTE"`, which takes --agent too.'

@@ -15,6 +15,7 @@ from gastown._core.store.session import Db, reading, writing
 from gastown._core.store.tables import new_id
 from gastown._core.store.tables.polecats import DEFAULT_PRIORITY, Task
 from gastown._core.store.tables.rigs import Rig
+from gastown._core.system.git import resolve_commit
 from gastown._core.town import Town, check_name
 from polecat._agents.registry import choose_agent
 from polecat._checkout.preflight import check_checkout, remember_checkout
@@ -178,6 +179,7 @@ def sling_text(
         on_queue(db, queue_task(db, task))
         return task
 
+    head = resolve_commit(checkout, "HEAD") if checkout else None
     try:
         spawned = start_task(town, rig.name, settings, options, queue)
     finally:
@@ -191,7 +193,7 @@ def sling_text(
         warnings += on_another_branch(town, rig, checkout, target)
     if checkout and not options.include_dirty:
         default_base = spawned.polecat.base if spawned and not base else None
-        warnings += what_is_missing(town, rig, checkout, target.branch, default_base)
+        warnings += what_is_missing(town, rig, checkout, target.branch, head, default_base)
     return SlungTask(task, spawned, warnings)
 
 

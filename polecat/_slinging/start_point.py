@@ -106,11 +106,12 @@ def on_another_branch(town: Town, rig: Rig, checkout: Path, target: Target) -> l
 
 
 def what_is_missing(
-    town: Town, rig: Rig, checkout: Path, target: str, base: str | None
+    town: Town, rig: Rig, checkout: Path, target: str, head: str | None, base: str | None
 ) -> list[str]:
     """Warnings for work in the person's checkout that the polecat does not have.
 
     Starting from that work is advised only on the target. Elsewhere it would merge another branch.
+    `head` is the checkout's commit from before the spawn, since other work may land during that.
     """
     branch, warnings = current_branch(checkout), []
     if files := uncommitted_files(checkout):
@@ -118,8 +119,8 @@ def what_is_missing(
             f"Warning: the uncommitted changes in {checkout} ({plural(len(files), 'file')}) are not"
             " in the polecat's sandbox." + " --include-dirty brings them." * (branch == target)
         )
-    head = resolve_commit(checkout, "HEAD") if branch in (target, None) else None
-    if head and base and not is_ancestor(town.repo(rig.name), head, base):
+    is_on_target = branch in (target, None)
+    if is_on_target and head and base and not is_ancestor(town.repo(rig.name), head, base):
         advice = "--base HEAD starts from them." if branch else "Give them a branch for --target."
         warnings.append(
             f"Warning: your {branch or 'HEAD'} has commits that are not in the polecat's sandbox."

@@ -104,7 +104,7 @@ def set_aside_alert(task: Task) -> AlertSpec:
     return AlertSpec(
         f"task:{task.id}:{task.status}",
         f"{subject}: {one_line(task.text, 50)}",
-        task.reason,
+        f'{task.reason}\n\nAdd -m "HINT" to tell the next agent what you know.',
         f"gt task retry {task.id}",
     )
 

@@ -18,7 +18,7 @@ from gastown._cli.options import (
     stdin_option,
     target_option,
 )
-from gastown._core.console.output import json_option, report, warn
+from gastown._core.console.output import filled, json_option, report, warn
 from gastown._core.console.text import read_saved
 from gastown._views.tasks import sling_outcome
 from gastown.api import GtError
@@ -83,4 +83,4 @@ def sling(
 def report_sling(result: SlingResult, as_json: bool, *, no_wait: bool = False) -> None:
     for warning in result["warnings"]:
         warn(warning)
-    report(as_json, result["slung"], sling_outcome(result, no_wait=no_wait))
+    report(as_json, result["slung"], filled(sling_outcome(result, no_wait=no_wait)))

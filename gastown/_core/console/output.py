@@ -1,17 +1,19 @@
 """How commands print. Control characters are spelled out, so that no terminal acts on them."""
 
 import os
+import sys
 from collections.abc import Iterable, Sequence
 
 import click
 
-from gastown._core.console.columns import columns_of, padded
+from gastown._core.console.columns import columns_of, padded, wrapped
 from gastown._core.console.spinner import clear_line
 from gastown._core.console.text import one_line, printable
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
 
-_LESS = "-R -Ps?e(END) :Space for more, .q goes on"
+# An answer that is typed too early goes to less, whose `s` would save the page as a file.
+_PAGER = {"LESS": "-R -Ps?e(END) :Space for more, .q goes on", "LESSSECURE": "1"}
 
 Line = list[tuple[str, str]]
 """Pieces of text, each with a style: a colour, "bold", "dim" or none."""
@@ -39,12 +41,13 @@ def page_lines(lines: Sequence[Line]) -> bool:
     widths = (columns_of("".join(text for text, _ in line).expandtabs()) for line in lines)
     is_long = sum(1 + width // (columns + 1) for width in widths) > rows - 3
     if is_long:
-        options = os.environ.setdefault("LESS", _LESS)
+        added = {name: value for name, value in _PAGER.items() if name not in os.environ}
+        os.environ.update(added)
         try:
             click.echo_via_pager(_rendered(lines).removesuffix("\n"))
         finally:
-            if options == _LESS:
-                del os.environ["LESS"]
+            for name in added:
+                del os.environ[name]
     else:
         say_lines(lines)
     return is_long
@@ -71,6 +74,13 @@ def screen_width() -> int:
         return max(60, min(160, os.get_terminal_size().columns or 80))
     except OSError:
         return 80
+
+
+def filled(text: str) -> str:
+    """On a terminal, break long lines between words. A pipe gets them whole."""
+    if not sys.stdout.isatty():
+        return text
+    return "\n".join(row for line in text.split("\n") for row in wrapped(line, screen_width()))
 
 
 def warn(text: str) -> None:

@@ -154,7 +154,7 @@ def test_a_swarm_that_has_all_merged_is_news_and_one_that_failed_is_a_need(town)
                 "Nothing needs you.\n\nNews (1)\n  Swarm tidy has ended: 1 merged"
             )
 
-    assert ["sw-hard" in need["subject"] for need in needs()] == [True]
+    assert [need["subject"] for need in needs()] == ["Swarm hard (sw-hard) has ended: 1 failed"]
     (news,) = gt("status", "--json").json["news"]
     gt(*shlex.split(news["command"])[1:])
     assert "News" not in gt("status").out

@@ -192,3 +192,15 @@ def test_a_bad_pattern_in_copy_files_is_named_and_leaves_nothing(town):
     town.set(polecat__copy_files="**.env")
     assert "**.env" in gt("sling", "x", "--agent", IDLE, "--no-boot", expect=1).err
     assert_nothing_was_left(town)
+
+
+def test_work_that_lands_during_a_sling_is_not_called_the_persons(town, tmp):
+    checkout = make_checkout(tmp / "notes")
+    gt("rig", "add", "notes", checkout)
+    lands = f"git -C {checkout} commit -q --allow-empty -m 'Another task'"
+    town.set("notes", polecat__setup_command=lands)
+
+    ran = gt("sling", "x", "notes", "--agent", IDLE, "--no-boot", cwd=checkout)
+
+    assert git(checkout, "log", "-1", "--format=%s") == "Another task"
+    assert "has commits" not in ran.err
