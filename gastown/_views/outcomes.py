@@ -7,7 +7,7 @@ from gastown._core.console.output import Line
 from gastown._core.console.quoting import agents_words, title_of
 from gastown._core.console.text import plural
 from gastown._views.feed import time_of
-from gastown._views.formatting import fit, severity_style
+from gastown._views.formatting import fit, severity_style, whole_rows
 from gastown.api._areas.history import EventInfo, Recovery, Summary, TaskOutcome
 from gastown.api._areas.status import AttentionInfo
 
@@ -45,6 +45,8 @@ def summary_lines(summary: Summary, span: str, width: int) -> Iterator[Line]:
         if entries:
             yield from ([], [(f"{title} ({len(entries)})", "bold")])
             yield from (line for entry in entries for line in entry)
+        if title == "Needs you" and "held" in states:
+            yield [("  To read the held changes first: ", "dim"), ("gt review", "cyan")]
 
 
 def _task_lines(outcome: TaskOutcome, width: int, *, with_rig: bool) -> Iterator[Line]:
@@ -84,7 +86,9 @@ def _advice_lines(need: AttentionInfo, width: int, shown: str = "") -> Iterator[
 
 def _cause_lines(text: str, width: int, style: str = "") -> Iterator[Line]:
     room = width - len(_INDENT)
-    rows = textwrap.wrap(fit(text, 2000), room, max_lines=_ROWS_OF_A_CAUSE, placeholder="…")
+    rows, last = whole_rows(text, room), _ROWS_OF_A_CAUSE - 1
+    if len(rows) > _ROWS_OF_A_CAUSE:
+        rows[last:] = [fit(" ".join(rows[last:]), room)]
     return ([(_INDENT + row, style)] for row in rows)
 
 

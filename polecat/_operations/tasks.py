@@ -28,11 +28,11 @@ from polecat._sandbox.attachments import read_attachments
 from polecat._slinging.asking import boot_and_describe, rig_and_options
 from polecat._slinging.edit import edit
 from polecat._slinging.first_run import settings_for_work, town_and_rig
+from polecat._slinging.retry import sling_again
 from polecat._slinging.sling import (
     SlingOptions,
     check_priority,
     check_sling,
-    sling_again,
     sling_text,
 )
 from polecat._state.polecats import polecat_on

@@ -51,7 +51,7 @@ def _check_may_edit(db: Db, task: Task, *, new_text: bool) -> None:
     if not new_text:
         return
     launched = select(Polecat.id).where(Polecat.task_id == task.id, Polecat.launches > 0)
-    if db.exec(launched).first():
+    if task.start_commit or db.exec(launched).first():
         raise Conflict(
             f"cannot change the text of {task.id}: it has started, and waits for another attempt",
             f'Add to it with `gt task retry {task.id} -m "NOTE"`.',
@@ -66,5 +66,5 @@ def _instead(db: Db, task: Task) -> str:
     if task.status == TaskStatus.SUBMITTED and (requests := requests_of(db, task.id)):
         return f'Send it back with `gt mq reject {requests[-1].id} --rework -m "NOTE"`.'
     if task.status in FINAL:
-        return "Sling a new task."
+        return f'Sling a new task that knows of it: `gt sling "TEXT" --follow {task.id}`.'
     return f'Start it again with `gt task retry {task.id} -m "NOTE"`, which takes --agent too.'

@@ -104,7 +104,8 @@ def test_the_moves_of_a_request(db):
     assert reached == {
         "queued": "conflict failed held merged processing queued rejected",
         "processing": "conflict failed held merged queued rejected",
-        **dict.fromkeys(("held", "conflict", "failed", "rejected"), "merged queued rejected"),
+        "held": "conflict failed merged queued rejected",
+        **dict.fromkeys(("conflict", "failed", "rejected"), "merged queued rejected"),
         "merged": "",
     }
     assert kinds == {status: {f"request_{status}"} for status in RequestStatus}

@@ -15,8 +15,11 @@ from gastown._core.console.quoting import agents_words, title_of
         ("x" * 4_000_000, "x" * 71 + "…"),
         ("Clear \x1b[2J it", "Clear \\x1b[2J it"),
         ("?\n!", "? !"),
+        ("漢" * 50, "漢" * 35 + "…"),
+        ("直して。" + "漢" * 50, "直して。"),
+        ("<!-- Say what\nis wrong -->\n**Fix it:**\nNow", "Fix it"),
     ],
-    ids=range(9),
+    ids=range(12),
 )
 def test_a_title_is_one_short_plain_line(text: str, title: str) -> None:
     assert title_of(text) == title
@@ -37,3 +40,13 @@ def test_long_words_can_be_cut_and_none_have_no_heading() -> None:
 
 def test_wide_characters_do_not_push_a_row_past_its_bar():
     assert agents_words("漢" * 50).splitlines()[1:] == ["  | " + "漢" * 38, "  | " + "漢" * 12]
+
+
+def test_wide_text_fills_each_row_and_splits_no_latin_word():
+    rows = agents_words("漢" * 100 + " then " + "字" * 11 + " unsure of it").splitlines()[1:]
+    assert [row.removeprefix("  | ") for row in rows] == [
+        "漢" * 38,
+        "漢" * 38,
+        "漢" * 24 + " then " + "字" * 11,
+        "unsure of it",
+    ]
