@@ -121,12 +121,31 @@ class Busy(StrEnum):
 
 
 @dataclass(frozen=True)
+class Dialog:
+    """A request for permission, which the person can settle from outside the terminal."""
+
+    id: str
+    """Never used again, even if the agent asks the same thing twice."""
+    text: str
+    """The exact command or edit."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    dialog_id: str
+    allow: bool
+    message: str = ""
+
+
+@dataclass(frozen=True)
 class Reading:
     """What an agent is doing now."""
 
     activity: Activity = Activity.UNKNOWN
     detail: str = ""
     """The dialog's text, the tool, the error, or why the transcript could not be read."""
+    dialog: Dialog | None = None
+    """Set with `DIALOG` if that is a permission, not a login or a choice."""
     draft: bool = False
     steps: int = 0
     """Model and tool rows so far, without those of a circle. Any change is progress."""

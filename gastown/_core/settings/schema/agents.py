@@ -17,6 +17,9 @@ class AgentSettings(Section):
     command: Text = Field(
         "", description="Any command line as an agent. It may use `{prompt}` and `{prompt_file}`."
     )
+    acp: Annotated[Text, AfterValidator(_splittable)] = Field(
+        "", description="A command line that speaks the Agent Client Protocol."
+    )
     cli: Annotated[Literal["", "claude", "codex", "gemini"], AnyCase] = Field(
         "", description="Makes this name a second set-up of claude, codex or gemini."
     )
