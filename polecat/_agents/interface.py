@@ -209,3 +209,10 @@ class Agent(Protocol):
 
         It has no control characters.
         """
+
+    def answer(self, place: Workplace, pane: Pane, answer: Answer) -> None:
+        """Settle the dialog that `answer` names, and no other. Return once the agent has it.
+
+        It raises `Conflict` if that dialog is not the one that is open. The caller passes
+        `answer.message` on as a nudge, so an adapter need not.
+        """

@@ -7,7 +7,7 @@ import uuid
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gastown._core.errors import GtError, NoAnswer
+from gastown._core.errors import Conflict, GtError, NoAnswer
 from gastown._core.system.files import locked, private_dir
 from gastown._core.tmux.client import look_again
 from gastown._core.tmux.pane import Pane
@@ -17,7 +17,7 @@ from polecat._agents.clis.base import Cli, Setup, own_session
 from polecat._agents.clis.hooks import changing_signals, signals
 from polecat._agents.clis.keyboard import type_in
 from polecat._agents.clis.transcripts.index import LaunchRecord, Transcripts, load_record, refresh
-from polecat._agents.interface import Activity, Delivery, Launch, Reading, Start, Workplace
+from polecat._agents.interface import Activity, Answer, Delivery, Launch, Reading, Start, Workplace
 
 _PASSING_SIGNALS = ("transcript", "busy", "background", "subagents", "wakes_at", "stopped_at")
 
@@ -87,6 +87,9 @@ class CliAgent:
                     town, reader, lambda: refresh_activity(self.cli, town, state_dir, pane), text
                 )
             return self.cli.hand_over(state_dir, reader.record, reader.transcripts, text)
+
+    def answer(self, place: Workplace, pane: Pane, answer: Answer) -> None:
+        raise Conflict("cannot answer: that dialog is not open")
 
     def _may_type(self, reader: ActivityReader) -> bool:
         if reader.reading(0).activity == Activity.UNKNOWN:

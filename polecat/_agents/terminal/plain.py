@@ -4,12 +4,12 @@ import re
 import time
 from dataclasses import dataclass
 
-from gastown._core.errors import GtError
+from gastown._core.errors import Conflict, GtError
 from gastown._core.system.clock import poll
 from gastown._core.tmux.client import look_again, paste, press_enter
 from gastown._core.tmux.pane import Pane
 from gastown._core.town import Town
-from polecat._agents.interface import Activity, Delivery, Launch, Reading, Start, Workplace
+from polecat._agents.interface import Activity, Answer, Delivery, Launch, Reading, Start, Workplace
 from polecat._agents.terminal.prompts import LONGEST_LINE, dialog_on, has_draft, input_of
 
 _VARIABLES = {"{prompt}": "GT_PROMPT", "{prompt_file}": "GT_PROMPT_FILE"}
@@ -65,6 +65,9 @@ class PlainAgent:
         if read_apart and _is_read(pane, 0.5 if keys.by_lines else 3):
             return Delivery.DELIVERED
         return Delivery.QUEUED if keys.by_lines else Delivery.UNCONFIRMED
+
+    def answer(self, place: Workplace, pane: Pane, answer: Answer) -> None:
+        raise Conflict("cannot answer: gt does not know the dialogs of a plain agent")
 
 
 def with_variables(command: str) -> str:
