@@ -34,6 +34,11 @@ class Setup:
     project_commands: Sequence[str] = ()
 
     @property
+    def commands(self) -> tuple[str, ...]:
+        """The project's commands, and those that the person allows besides."""
+        return (*self.project_commands, *self.options.allow)
+
+    @property
     def args(self) -> list[str]:
         return shlex.split(self.options.args)
 

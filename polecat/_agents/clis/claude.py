@@ -161,7 +161,7 @@ def _command(setup: Setup) -> list[str]:
 
 
 def _permissions(setup: Setup, commands: tuple[str, ...]) -> dict[str, Any]:
-    allowed = [f"Bash({command}:*)" for command in (*commands, *setup.project_commands)]
+    allowed = [f"Bash({command}:*)" for command in (*commands, *setup.commands)]
     return {
         "permissions": {"allow": allowed},
         "skipDangerousModePermissionPrompt": setup.options.bypass_permissions,

@@ -90,7 +90,7 @@ class Gemini(Cli):
     def _command(
         self, setup: Setup, folder: Path, env: Mapping[str, str], commands: Sequence[str]
     ) -> list[str]:
-        prefixes = json.dumps([*commands, *_LOOKING, *setup.project_commands], ensure_ascii=False)
+        prefixes = json.dumps([*commands, *_LOOKING, *setup.commands], ensure_ascii=False)
         rule = f'toolName = "run_shell_command"\ncommandPrefix = {prefixes}\ndecision = "allow"'
         policy = folder / "gemini-policy.toml"
         write_atomically(policy, f"[[rule]]\n{rule}\npriority = 0\n")

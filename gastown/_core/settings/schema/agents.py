@@ -1,16 +1,27 @@
 """Settings under `agents.<name>`."""
 
+import re
 import shlex
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from gastown._core.settings.types import AnyCase, Count, Section, Text
+from gastown._core.settings.types import AnyCase, Count, Section, Text, Words
 
 
 def _splittable(value: str) -> str:
     shlex.split(value)
     return value
+
+
+def _first_words(commands: tuple[str, ...]) -> tuple[str, ...]:
+    for command in commands:
+        if re.search(r"[*;&|<>$`()\n]", command) or not any(shlex.split(command)):
+            raise ValueError(
+                f"'{command}' is not the start of one command. Write it like npm run lint, "
+                "with no pattern: any arguments may follow."
+            )
+    return commands
 
 
 class AgentSettings(Section):
@@ -27,6 +38,9 @@ class AgentSettings(Section):
     model: Text = Field("", description="The model, for claude, codex or gemini.")
     args: Annotated[Text, AfterValidator(_splittable)] = Field(
         "", description="More arguments for claude, codex or gemini, quoted as in a shell."
+    )
+    allow: Annotated[Words, AfterValidator(_first_words)] = Field(
+        (), description="More commands that it may run without asking, by their first words."
     )
     bypass_permissions: bool = Field(
         False, description="Turn off the CLI's own permission checks and sandbox."

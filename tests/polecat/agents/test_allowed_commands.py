@@ -1,0 +1,96 @@
+import pytest
+from pydantic import ValidationError
+
+from gastown._core.settings.schema import Settings
+from gastown._core.settings.schema.agents import AgentSettings
+from polecat._agents.clis.allowed_commands import allowed_commands, is_allowed, project_commands
+
+
+def settings(test="uv run pytest -q", setup=""):
+    return Settings(refinery={"test_command": test}, polecat={"setup_command": setup})
+
+
+def allows(line, sandbox):
+    commands = allowed_commands(settings(), AgentSettings(allow="npm run lint, make docs"))
+    return is_allowed(line.replace("SANDBOX", str(sandbox)), commands, sandbox)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "gt done",
+        "npm run lint -- --fix",
+        "uv run pytest tests/test_a.py::test_b -x 2>&1 | tail -20",
+        "cd SANDBOX && git add -A && git commit -m 'Mend a; b > c & $d'",
+        "git commit -m \"$(cat <<'EOF'\nAdd `x`\n\nIt's $5 (or so).\nEOF\n)\"",
+        "git -C SANDBOX --no-pager log --oneline -5",
+        'grep -rn "^def .*:$" src 2>/dev/null | sort | uniq -c',
+        "find . -name '*.py' -not -path './.venv/*' | head",
+        "sed -n '10,40p' a.py; ls -la\nwc -l *.py",
+        "rg -n chunked \\\n  src || true",
+    ],
+)
+def test_a_line_of_allowed_and_reading_commands_is_allowed(line, tmp):
+    assert allows(line, tmp)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "",
+        "git push",
+        "gt config set a b",
+        "npm run linter",
+        "ls && rm a",
+        "ls\nrm a",
+        "ls & rm a",
+        "ls # it's\nrm a # isn't",
+        "cat a > b",
+        "cat a >/dev/null.txt",
+        "echo $(rm a)",
+        'echo "`rm a`"',
+        'echo "$HOME"',
+        "cat <(rm a)",
+        'git commit -m "$(cat <<EOF\n$(rm a)\nEOF\n)"',
+        "git commit -m \"$(cat <<'EOF'\na\nEOF\nrm a\nEOF\n)\"",
+        "PAGER=rm git log",
+        "git -c core.pager=rm log",
+        "git -C .. restore .",
+        "cd .. && git restore .",
+        "cd && git restore .",
+        "cd ~ && git restore .",
+        "find . -delete",
+        "find . -del\\\nete",
+        "find . -{delete,print}",
+        "sed -i 1d a",
+        "sed -n 1p a -i",
+        "sed -n 'w b' a",
+        "sort -ro a b",
+        "uniq a b",
+        "rg --pre rm a",
+        "ls 'unclosed",
+        pytest.param("ls " + "a" * 200_000, id="too long"),
+    ],
+)
+def test_any_other_line_is_not(line, tmp):
+    assert not allows(line, tmp)
+
+
+@pytest.mark.parametrize(
+    ("line", "commands"),
+    [
+        ("uv run pytest -q -m 'not slow'", ("uv run pytest",)),
+        ("python3 -m unittest discover -s tests", ("python3 -m unittest",)),
+        ("go vet ./...; go test ./...", ("go vet ./...", "go test")),
+        ("sh -c 'make test'", ("sh -c 'make test'",)),
+        ("npm ci && cp a $HOME", ("npm ci",)),
+    ],
+)
+def test_the_projects_commands_end_at_the_test_runner(line, commands):
+    assert project_commands(settings(line)) == commands
+
+
+@pytest.mark.parametrize("entry", ["npm *", "a && b", "Bash(ls)", "''", "it's"])
+def test_an_entry_that_is_not_the_start_of_a_command_is_refused(entry):
+    with pytest.raises(ValidationError):
+        AgentSettings(allow=[entry])
