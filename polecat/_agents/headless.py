@@ -16,7 +16,8 @@ from gastown._core.system.user_commands import Outcome, run_command
 from polecat._agents.clis.base import Cli, Question, Setup, own_session
 from polecat._agents.interface import Tokens
 from polecat._agents.outages import ModelFailed, outage_of, outage_of_reply
-from polecat._agents.registry import choose_agent, find_cli
+from polecat._agents.protocol.unattended import ProtocolRuns
+from polecat._agents.registry import choose_agent, find_cli, find_protocol
 from polecat._agents.replies import Answer, json_in
 from polecat._agents.terminal.plain import with_variables
 
@@ -43,10 +44,10 @@ def ask_isolated(
     Raises ModelFailed if the agent gives none.
     """
     name = choose_agent(agent, settings, env)
-    if (found := find_cli(name, settings)) is None:
+    if (found := _find(name, settings)) is None:
         raise GtError(
             f"cannot ask {name}: it is a plain command, which gt cannot isolate",
-            "Choose claude, codex or gemini with --agent, or set verify.comparator_command.",
+            "Choose an agent such as claude with --agent, or set verify.comparator_command.",
         )
     cli, setup = found
     with tempfile.TemporaryDirectory(prefix="gt-ask-") as scratch:
@@ -93,7 +94,7 @@ def run_worker(
 ) -> WorkerOutcome:
     """One unattended step that may edit files in `cwd`."""
     name = choose_agent(agent, settings, env)
-    found = find_cli(name, settings)
+    found = _find(name, settings)
     with tempfile.TemporaryDirectory(prefix="gt-step-") as scratch:
         command: str | list[str]
         extra: Mapping[str, str]
@@ -117,6 +118,12 @@ def run_worker(
     return WorkerOutcome(**vars(said), tokens=_tokens_used(*found, outcome))
 
 
+def _find(name: str, settings: Settings) -> tuple[Cli | ProtocolRuns, Setup] | None:
+    if setup := find_protocol(name, settings):
+        return ProtocolRuns(name), setup
+    return find_cli(name, settings)
+
+
 def _plain_step(
     name: str, settings: Settings, prompt: str, scratch: Path
 ) -> tuple[str, Mapping[str, str]]:
@@ -133,14 +140,14 @@ def _as_text(prompt: str) -> str:
     return f"[gt] {prompt}" if prompt.lstrip().startswith(("/", "!")) else prompt
 
 
-def _final_message(cli: Cli, outcome: Outcome) -> str:
+def _final_message(cli: Cli | ProtocolRuns, outcome: Outcome) -> str:
     with suppress(ValueError, LookupError, TypeError):
         said = outcome.output if outcome.ok else outcome.output or last_lines(outcome.errors, 10)
         return cli.final_message(said)
     return outcome.output.strip()
 
 
-def _tokens_used(cli: Cli, setup: Setup, outcome: Outcome) -> Tokens | None:
+def _tokens_used(cli: Cli | ProtocolRuns, setup: Setup, outcome: Outcome) -> Tokens | None:
     with suppress(ValueError, LookupError, TypeError, AttributeError):
         tokens = cli.tokens_used(outcome.output)
         return tokens if tokens.models else tokens.used_by(setup.options.model)

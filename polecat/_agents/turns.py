@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gastown._core.errors import GtError
-from polecat._agents.clis.agent import transcripts
-from polecat._agents.clis.base import Cli
+from polecat._agents.clis.hooks import signals
 from polecat._agents.clis.transcripts.digest import parse_line, stamp
 from polecat._agents.clis.transcripts.events import Answered, Heard, Said
-from polecat._agents.clis.transcripts.index import load_record
+from polecat._agents.clis.transcripts.index import Source, load_record, refresh
+from polecat._agents.protocol.transcript import PROTOCOL, Log
 from polecat._agents.registry import PACKAGES, load_cli
 
 _Words = Heard | Answered | Said
@@ -29,8 +29,8 @@ class Turn:
 
 def read_turns(transcript: Path) -> list[Turn]:
     """Return the turns in order, without tool results, injected context or gt's messages."""
-    for name, rows_of in [*((name, _lines) for name in PACKAGES), ("gemini", _messages)]:
-        if spoken := _spoken(load_cli(name), rows_of(transcript)):
+    for name, rows_of in [*((n, _lines) for n in (*PACKAGES, PROTOCOL)), ("gemini", _messages)]:
+        if spoken := _spoken(_source(name, transcript.parent), rows_of(transcript)):
             return [
                 Turn(event.text.strip(), not isinstance(event, Said), at)
                 for event, at in spoken
@@ -46,7 +46,8 @@ def polecat_transcripts(state_dir: Path) -> list[Path]:
     """Return the transcripts of one polecat that still exist, oldest first."""
     if (record := load_record(state_dir)) is None:
         return []
-    found = transcripts(load_cli(record.cli), state_dir, record)
+    reported = signals(state_dir).get("transcript", "")
+    found = refresh(state_dir, _source(record.cli, state_dir), record, reported)
     return [path for path in map(Path, found.mains()) if path.exists()]
 
 
@@ -56,11 +57,15 @@ def transcript_of_caller(env: Mapping[str, str]) -> Path | None:
     return next((path for path in paths if path), None)
 
 
+def _source(name: str, state_dir: Path) -> Source:
+    return Log(state_dir) if name == PROTOCOL else load_cli(name)
+
+
 def _is_ours(event: _Words) -> bool:
     return isinstance(event, Heard) and event.text.lstrip().startswith(_TAGS)
 
 
-def _spoken(cli: Cli, lines: Iterable[bytes]) -> list[tuple[_Words, float | None]]:
+def _spoken(cli: Source, lines: Iterable[bytes]) -> list[tuple[_Words, float | None]]:
     by_id: dict[object, tuple[_Words, float | None]] = {}
     for line in lines:
         row, events = parse_line(line, cli.events)

@@ -12,7 +12,7 @@ from gastown._core.store.tables.polecats import Nudge, Polecat, Task
 from gastown._core.store.tables.rigs import Rig
 from gastown._core.town import Town
 from polecat._agents.interface import Activity, Reading
-from polecat._agents.registry import find_cli, load_agent
+from polecat._agents.registry import cli_options, find_cli, load_agent
 from polecat._lifecycle.nudges import CONFLICT_TOPIC, Status
 from polecat._state.polecats import workplace_of
 from polecat._state.rework import author_of_rework
@@ -55,6 +55,7 @@ def _take_over(
 ) -> str | None:
     """Take the conversation over, or return what stands in the way."""
     from polecat._agents.clis.inherit import inherit
+    from polecat._agents.protocol.agent import ProtocolAgent
 
     if earlier.name != polecat.name:
         # Gemini CLI would not find it, and its paths could lead any agent into another's sandbox.
@@ -62,20 +63,22 @@ def _take_over(
     if _was_name_reused(town, earlier):
         # Codex's conversations are told apart by their folder, so the other's could be resumed.
         return f"another polecat has been named {earlier.name} meanwhile"
-    if not (adapter := find_cli(polecat.agent, settings)):
+    if not cli_options(polecat.agent, settings):
         return f"{polecat.agent} is a plain command now"
-    before = workplace_of(town, rig, earlier)
-    last = load_agent(polecat.agent, settings).read(before, None, "")
+    before, place = workplace_of(town, rig, earlier), workplace_of(town, rig, polecat)
+    agent = load_agent(polecat.agent, settings)
+    last = agent.read(before, None, "")
     if last.activity == Activity.UNKNOWN:
         return _UNREADABLE
     if obstacle := _too_full(last, settings.witness.handoff_percent):
         return obstacle
+    if isinstance(agent, ProtocolAgent):
+        return None if agent.inherit(before, place) else _UNREADABLE
     if last.unread and not last.hears_mid_turn and _has_refused_nudges(town, earlier):
         # Such a CLI keeps a queue of its own, and would now deliver what gt has given up.
         return "it holds a message that is out of date"
-    if not inherit(adapter[0], before, workplace_of(town, rig, polecat), env):
-        return _UNREADABLE
-    return None
+    adapter = find_cli(polecat.agent, settings)
+    return None if adapter and inherit(adapter[0], before, place, env) else _UNREADABLE
 
 
 def _too_full(last: Reading, handoff_percent: int) -> str | None:

@@ -26,14 +26,14 @@ _PROGRAM = re.compile(r"\s*(?:(?:exec|env|\w+=\S*)\s+)*([\w.-]+)(?!\S)")
 def sandbox_repointer(town: Town, polecat: Polecat) -> Repointer:
     settings = last_good_settings(town, polecat.rig)[0]
     configured = settings.agents.get(polecat.agent)
-    line = (configured and (configured.command or configured.program)) or polecat.agent
+    line = configured and (configured.command or configured.program or configured.acp)
     return Repointer(
         task_environment(town, polecat.task_id),
         town.repo(polecat.rig),
         sandbox_of(town, polecat),
         town.spawn_dir(polecat.id) / "stand-ins",
         setup=settings.polecat.setup_command,
-        programs=[*AGENT_PROGRAMS, *_PROGRAM.findall(line)[:1]],
+        programs=[*AGENT_PROGRAMS, *_PROGRAM.findall(line or polecat.agent)[:1]],
     )
 
 

@@ -8,6 +8,8 @@ from pydantic import AfterValidator, Field
 
 from gastown._core.settings.types import AnyCase, Count, Section, Text, Words
 
+_Cli = Literal["", "claude", "codex", "gemini", "opencode", "copilot", "qwen"]
+
 
 def _splittable(value: str) -> str:
     shlex.split(value)
@@ -31,13 +33,13 @@ class AgentSettings(Section):
     acp: Annotated[Text, AfterValidator(_splittable)] = Field(
         "", description="A command line that speaks the Agent Client Protocol."
     )
-    cli: Annotated[Literal["", "claude", "codex", "gemini"], AnyCase] = Field(
-        "", description="Makes this name a second set-up of claude, codex or gemini."
+    cli: Annotated[_Cli, AnyCase] = Field(
+        "", description="Makes this name a second set-up of a CLI that gt knows."
     )
     program: Text = Field("", description="The CLI's path, if it is not on PATH under its name.")
-    model: Text = Field("", description="The model, for claude, codex or gemini.")
+    model: Text = Field("", description="The model. A plain command ignores it.")
     args: Annotated[Text, AfterValidator(_splittable)] = Field(
-        "", description="More arguments for claude, codex or gemini, quoted as in a shell."
+        "", description="More arguments for the CLI, quoted as in a shell."
     )
     allow: Annotated[Words, AfterValidator(_first_words)] = Field(
         (), description="More commands that it may run without asking, by their first words."

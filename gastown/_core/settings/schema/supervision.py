@@ -65,7 +65,7 @@ class DeaconSettings(Section):
 
 class PolecatSettings(Section):
     agent: Text = Field(
-        "", description="An agent's name or a command line. Unset: claude, codex or gemini."
+        "", description="An agent's name or a command line. Unset: the first known CLI on PATH."
     )
     instructions: Text = Field(
         "", max_length=5000, description="Standing instructions, which each agent's brief includes."

@@ -82,7 +82,7 @@ class Digest:
         match event:
             case ev.Said() | ev.Called() | ev.Returned():
                 self._step(event, at)
-            case ev.Used():
+            case ev.Used() | ev.Filled():
                 self._use(event)
             case ev.Version(number):
                 self.version = number
@@ -159,7 +159,10 @@ class Digest:
         if self.model and any(counts):
             self.tokens_by_model[self.model] = added(self.tokens_by_model.get(self.model), counts)
 
-    def _use(self, used: ev.Used) -> None:
+    def _use(self, used: ev.Used | ev.Filled) -> None:
+        if isinstance(used, ev.Filled):
+            self.context, self.window = used.context, used.window
+            return
         now, before = used.tokens.counts, self.recent_uses.get(used.id, [0, 0, 0, 0])
         self._spend([a - b for a, b in zip(now, before, strict=True)])
         self.recent_uses[used.id] = now

@@ -96,6 +96,14 @@ class Used:
 
 
 @dataclass(slots=True)
+class Filled:
+    """How full the context is, from an agent whose `Used` covers a whole turn."""
+
+    context: int
+    window: int
+
+
+@dataclass(slots=True)
 class Ended:
     interrupted: bool = False
 
@@ -122,7 +130,8 @@ class Model:
 
 
 Step = Said | Called | Returned
-Event = Step | Heard | Answered | Started | Compacted | Used | Ended | Failed | Version | Model
+Cost = Compacted | Used | Filled
+Event = Step | Heard | Answered | Started | Cost | Ended | Failed | Version | Model
 
 
 def texts_of(content: object) -> list[str]:

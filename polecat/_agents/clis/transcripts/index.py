@@ -4,16 +4,14 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from polecat._agents.clis import state_files
 from polecat._agents.clis.transcripts.cache import Cache
 from polecat._agents.clis.transcripts.digest import Digest, catch_up
+from polecat._agents.clis.transcripts.events import Event, Row
 from polecat._agents.clis.transcripts.inherited import load_inherited
 from polecat._agents.interface import Tokens
-
-if TYPE_CHECKING:
-    from polecat._agents.clis.base import Cli
 
 
 @dataclass
@@ -97,7 +95,15 @@ class Transcripts:
         )
 
 
-def refresh(state_dir: Path, cli: "Cli", record: LaunchRecord, reported: str = "") -> Transcripts:
+class Source(Protocol):
+    """Whatever writes transcripts: a CLI, or the host of a protocol agent."""
+
+    def discover(self, record: LaunchRecord, found: Transcripts) -> None: ...
+
+    def events(self, row: Row) -> Iterable[Event]: ...
+
+
+def refresh(state_dir: Path, cli: Source, record: LaunchRecord, reported: str = "") -> Transcripts:
     """Find new transcripts and read what is new in each. A hook may have `reported` one."""
     cache = Cache(state_dir, "transcripts.json")
     try:

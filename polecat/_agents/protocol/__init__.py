@@ -1,0 +1,1 @@
+"""Agents that speak the Agent Client Protocol. Only `host` and `once` load its SDK."""

@@ -1,0 +1,27 @@
+"""What an agent's error means for its polecat: a usage limit, a missing login, or neither."""
+
+import json
+import re
+
+from gastown._core.console.text import one_line
+from polecat._agents.clis.transcripts.events import Row
+from polecat._agents.interface import Activity
+from polecat._agents.outages import Kind, outage_in
+
+_AUTHENTICATION_REQUIRED, _QUOTA_EXCEEDED = -32000, -32003
+_NO_LOGIN = re.compile(
+    r"(?i)\b401\b|unauthori[sz]ed|authenticat|not logged in|(?:invalid|incorrect|missing).{0,20}key"
+)
+
+
+def failure_row(code: object, message: str, data: object, now: float) -> Row:
+    details = "" if not data else data if isinstance(data, str) else json.dumps(data, default=str)
+    text = one_line(f"{message}: {details}" if details else message, 1000)
+    outage, outcome = outage_in(text, now), Activity.GAVE_UP
+    if code == _QUOTA_EXCEEDED or outage.kind is Kind.LIMIT:
+        outcome = Activity.LIMIT
+    # JSON-RPC libraries give the first of these codes to any error of a server's.
+    elif _NO_LOGIN.search(text) or (code == _AUTHENTICATION_REQUIRED and "log" in text.lower()):
+        outcome = Activity.DIALOG
+    resets_at = outage.resets_at if outcome == Activity.LIMIT else None
+    return {"acp": "failed", "text": text, "outcome": outcome, "resets_at": resets_at}
