@@ -177,6 +177,8 @@ class Reading:
     """How often the person has emptied its conversation since this launch."""
     hears_mid_turn: bool = True
     """False if a message that is sent during a turn waits until that turn ends."""
+    owes_tokens: bool = False
+    """A turn is under way, and it reports tokens only as a turn ends."""
     untried_conversation: bool = False
     """It resumed an earlier polecat's conversation, and the model has not replied since."""
 

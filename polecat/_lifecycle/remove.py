@@ -208,7 +208,7 @@ def _finish(
     with reading(town) as db:
         place = workplace_of(town, db.need(Rig, polecat.rig), polecat)
     last = load_agent(polecat.agent, settings).read(place, None, "")
-    said = last.last_message if last.tokens else last_words(screen)
+    said = last.last_message if last.tokens or last.steps else last_words(screen)
     remarks = all_remarks(town, polecat)
     with writing(town) as db:
         polecat, task = db.need(Polecat, polecat.id), db.need(Task, polecat.task_id)

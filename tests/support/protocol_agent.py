@@ -9,6 +9,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 import uuid
 from pathlib import Path
 
@@ -20,6 +21,7 @@ OPTIONS = [
 ]
 numbers = itertools.count(1)
 session = ""
+cancelled = []
 
 
 class Refusal(Exception):
@@ -36,7 +38,10 @@ def send(**message):
 
 
 def receive():
-    return json.loads(sys.stdin.readline() or sys.exit())
+    message = json.loads(sys.stdin.readline() or sys.exit())
+    if message.get("method") == "session/cancel":
+        cancelled.append(message)
+    return message
 
 
 def update(what, **fields):
@@ -80,9 +85,15 @@ def write(path, text):
     update("tool_call_update", toolCallId="edit", status="completed" if allowed else "failed")
 
 
+def wait_for(name):
+    while not (HOME / name).exists():
+        time.sleep(0.05)
+
+
 def hang():
-    while receive().get("method") != "session/cancel":
-        pass
+    while not cancelled:
+        receive()
+    cancelled.clear()
     return {"stopReason": "cancelled"}
 
 

@@ -8,6 +8,7 @@ from gastown._core.store.tables.polecats import Phase
 from gastown._core.system.clock import back_off
 from witness._rules.assess_alive import assess_alive
 from witness._rules.budget import assess_stopped, is_spent
+from witness._rules.last_turn import assess_last_turn
 from witness._rules.looks import with_look_at_budget
 from witness._rules.model import (
     Action,
@@ -47,11 +48,12 @@ def assess(seen: Observation, past: WatchState, policy: Policy, now: float) -> A
     if seen.phase == Phase.REMOVING:
         return _removing(seen, record, policy)
     if seen.phase == Phase.COMPLETED:
-        return Assessment(State.COMPLETED, f"it finished as {seen.exit}", record, Action.NUKE)
+        done = Assessment(State.COMPLETED, f"it finished as {seen.exit}", record, Action.NUKE)
+        return assess_last_turn(seen, record) or done
     if is_spent(seen, policy) and not seen.attended:
         return assess_stopped(seen, record, policy)
     if seen.pending or seen.attended:
-        return _launching(seen, record)
+        return assess_last_turn(seen, record) or _launching(seen, record)
     return _ended(seen, past, policy, now)
 
 

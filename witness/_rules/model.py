@@ -121,6 +121,8 @@ class Observation:
     """The tmux server that it ran in, if that is gone."""
     lingers: bool = False
     """A launch is planned, and the agent of the one before is still running."""
+    owes_tokens: bool = False
+    """Its agent is running, and would not report its tokens if it were ended now."""
     untried_conversation: bool = False
     """It resumed an earlier polecat's conversation, and the model has not replied since."""
 
@@ -210,6 +212,8 @@ class WatchState:
     paused_calls: int = 0
     """The clock and the count of tool calls when it was asked to pause."""
     tokens: int = 0
+    last_turn_at: float | None = None
+    """Since when its end has been put off, for its agent to report its tokens."""
     died_at: float | None = None
     died_alone: bool = False
     """The agent ended while tmux was still running."""

@@ -170,6 +170,7 @@ class ProtocolAgent:
             last_message=digest.last_message,
             question=digest.question,
             hears_mid_turn=False,
+            owes_tokens=is_of_this_launch and digest.state == Activity.THINKING,
             untried_conversation=found.is_untried(record),
         )
 

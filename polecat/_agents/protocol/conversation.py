@@ -17,7 +17,7 @@ from gastown._core.console.text import one_line
 from polecat._agents.clis.transcripts.events import Row
 from polecat._agents.interface import Activity
 from polecat._agents.protocol.failures import failure_row
-from polecat._agents.protocol.permissions import is_allowed
+from polecat._agents.protocol.permissions import needs_no_dialog
 from polecat._agents.protocol.plan import Plan
 from polecat._agents.protocol.recorder import MOST_CALLS, Recorder
 from polecat._agents.protocol.wire import Broken, Wire
@@ -136,7 +136,7 @@ class Conversation:
         call = self._recorder.call(update | {"status": "in_progress"})
         allow = options.get("allow_once", options.get("allow_always"))
         is_lasting = "allow_once" not in options and not self._plan.bypass
-        if not is_lasting and is_allowed(call, self._plan, Path.cwd()):
+        if not is_lasting and needs_no_dialog(call, self._plan, Path.cwd()):
             return allow
         if len(self._questions) >= MOST_CALLS:
             raise Broken(f"flooded its output: {MOST_CALLS} requests for permission at once")

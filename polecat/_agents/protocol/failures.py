@@ -8,9 +8,11 @@ from polecat._agents.clis.transcripts.events import Row
 from polecat._agents.interface import Activity
 from polecat._agents.outages import Kind, outage_in
 
-_AUTHENTICATION_REQUIRED, _QUOTA_EXCEEDED = -32000, -32003
+_QUOTA_EXCEEDED = -32003
+# The protocol's code for this is one that JSON-RPC libraries give to any error, so words decide.
 _NO_LOGIN = re.compile(
-    r"(?i)\b401\b|unauthori[sz]ed|authenticat|not logged in|(?:invalid|incorrect|missing).{0,20}key"
+    r"(?i)\b401\b|unauthori[sz]ed|authenticat|not (?:logged|signed) in|\blog ?in\b|"
+    r"(?:invalid|incorrect|missing).{0,20}key"
 )
 
 
@@ -20,8 +22,7 @@ def failure_row(code: object, message: str, data: object, now: float) -> Row:
     outage, outcome = outage_in(text, now), Activity.GAVE_UP
     if code == _QUOTA_EXCEEDED or outage.kind is Kind.LIMIT:
         outcome = Activity.LIMIT
-    # JSON-RPC libraries give the first of these codes to any error of a server's.
-    elif _NO_LOGIN.search(text) or (code == _AUTHENTICATION_REQUIRED and "log" in text.lower()):
+    elif _NO_LOGIN.search(text):
         outcome = Activity.DIALOG
     resets_at = outage.resets_at if outcome == Activity.LIMIT else None
     return {"acp": "failed", "text": text, "outcome": outcome, "resets_at": resets_at}

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from polecat._agents.clis.transcripts.digest import Digest
 from polecat._agents.clis.transcripts.events import Row
+from polecat._agents.interface import Activity
+from polecat._agents.outages import Kind, outage_in
 from polecat._agents.protocol.conversation import Conversation, converse
 from polecat._agents.protocol.plan import Plan
 from polecat._agents.protocol.transcript import events
@@ -25,8 +27,10 @@ class Unattended:
         match row:
             case {"acp": "said", "text": text}:
                 self.message = text
-            case {"acp": "failed", "text": text}:
-                self.error = text
+            case {"acp": "failed", "text": text, "outcome": outcome}:
+                # The caller goes by the words, and the agent may have given only a code.
+                is_unsaid = outcome == Activity.LIMIT and outage_in(text, 0).kind is not Kind.LIMIT
+                self.error = f"usage limit: {text}" if is_unsaid else text
             case {"acp": "returned", "failed": False} if self._plan.no_tools:
                 raise Broken("used a tool without asking, so it is not isolated")
 

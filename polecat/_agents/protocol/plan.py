@@ -55,7 +55,7 @@ def plan_for(name: str, setup: Setup) -> Plan:
         [options.program, *speak, *model, *setup.args],
         model="" if cli.model_flag else options.model,
         model_name=options.model,
-        commands=[*GT_COMMANDS, *GIT_COMMANDS, *setup.project_commands],
+        commands=[*GT_COMMANDS, *GIT_COMMANDS, *setup.commands],
         bypass=options.bypass_permissions,
     )
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from textwrap import dedent
 
 from gastown._core.settings.load import load_settings
+from gastown._core.settings.schema import Settings
 from gastown._core.store.tables.polecats import Polecat
 from gastown._core.store.tables.rigs import Rig
 from polecat._agents.registry import load_agent
@@ -20,6 +21,10 @@ def command_line(source):
     script = Path.home() / "script.py"
     script.write_text(dedent(source))
     return shlex.join([sys.executable, "-S", protocol_agent.__file__, str(script)])
+
+
+def settings_with(agents, **refinery):
+    return Settings.model_validate({"agents": agents, "refinery": refinery})
 
 
 def logged(key):
