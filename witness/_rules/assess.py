@@ -74,6 +74,7 @@ def after(action: Action, record: WatchState) -> WatchState:
         Action.BRIEF: replace(record, briefed=record.briefed + 1, reminded_steps=record.steps),
         Action.ESCALATE: replace(record, escalated_at=now),
         Action.RESUME: replace(record, resumes=record.resumes + 1),
+        Action.LAUNCH: replace(record, last_turn_at=None),
         Action.NUKE: replace(record, removal_tried_at=now),
     }
     return changes.get(action, record)

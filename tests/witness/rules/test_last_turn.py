@@ -15,14 +15,14 @@ ENDINGS = [
 def test_its_end_waits_for_the_turn(seen, action):
     watched = Watched()
     assert watched.look(1, owes_tokens=True, **seen).action == Action.NONE
-    assert watched.look(2, owes_tokens=False, **seen).action == action
+    assert watched.look(1.1, owes_tokens=False, **seen).action == action
 
 
 @pytest.mark.parametrize(("seen", "action"), ENDINGS)
 def test_a_turn_that_goes_on_is_not_waited_for(seen, action):
     watched = Watched()
     assert watched.look(1, owes_tokens=True, **seen).recheck_in == 20
-    assert watched.look(21, owes_tokens=True, **seen).action == action
+    assert watched.look(1.35, owes_tokens=True, **seen).action == action
 
 
 def test_a_restart_does_not_wait():
