@@ -88,7 +88,8 @@ class Conversation:
         for text in texts:
             self._listener.note({"acp": "heard", "text": text})
         try:
-            reply = await self._agent.prompt(self.session, [acp.text_block("\n\n".join(texts))])
+            prompt = schema.TextContentBlock(type="text", text="\n\n".join(texts))
+            reply = await self._agent.prompt(self.session, [prompt])
             reason = str(reply.stop_reason)
         except acp.RequestError as error:
             self._recorder.end_turn()

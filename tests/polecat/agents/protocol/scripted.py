@@ -60,6 +60,7 @@ class Slung:
 
     def wait(self, activity, holds=lambda reading: True):
         def reading():
+            assert not self.seat[1].dead, gt("peek", self.name).out
             found = self.read()
             return found.activity == activity and holds(found) and found
 
