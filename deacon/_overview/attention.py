@@ -19,8 +19,10 @@ from gastown._core.store.tables.ledger import Alert, Mail
 from gastown._core.store.tables.polecats import Phase, Polecat, Task, TaskStatus, Wisp
 from gastown.api._areas.status import AttentionInfo
 from witness._patrol.cases import Case
+from witness._patrol.save import alert_of
 
 NEWS = "news"
+_DIALOG = "watch:dialog:"
 _SEVERITY_OF_PRIORITY = {number: word for word, number in PRIORITY_OF_SEVERITY.items()}
 
 
@@ -64,9 +66,16 @@ def most_urgent_first(needs: Sequence[AttentionItem]) -> list[AttentionItem]:
 
 def find_needs(db: Db, cases: Sequence[Case]) -> list[AttentionItem]:
     """List the open alerts, questions, dialogs, unfinished cleanups and unread mail, news too."""
+    dialogs = list(_dialogs(cases))
+    # The alert of a dialog that has been answered stays open until the next patrol.
+    settled = {
+        case.stored.concern for case in cases if (case.stored.concern or "").startswith(_DIALOG)
+    }
+    settled -= {need.key for need in dialogs}
     needs = [
         AttentionItem(a.key, "alert", a.severity, a.subject, a.text, a.command, a.rig, a.raised_at)
         for a in open_alerts(db)
+        if a.key not in settled
     ]
     needs += [
         _question(db, case.polecat)
@@ -74,7 +83,7 @@ def find_needs(db: Db, cases: Sequence[Case]) -> list[AttentionItem]:
         if case.polecat.waiting_for and case.polecat.phase == Phase.RUNNING
     ]
     known = {need.key for need in needs}
-    more = [*_dialogs(cases), *_unfinished_cleanups(db), *_unread_mail(db), *_restore(db)]
+    more = [*dialogs, *_unfinished_cleanups(db), *_unread_mail(db), *_restore(db)]
     more += _missed_schedules(db)
     return needs + [need for need in more if need.key not in known]
 
@@ -105,12 +114,9 @@ def _question(db: Db, polecat: Polecat) -> AttentionItem:
 def _dialogs(cases: Sequence[Case]) -> Iterator[AttentionItem]:
     """List the open dialogs now, since the Witness raises their alerts only at its next patrol."""
     for case in cases:
-        polecat, concern = case.polecat, case.verdict.concern
-        if concern and concern.kind == "dialog":
-            subject = f"{polecat.address} is waiting on a dialog"
-            command = f"gt polecat attach {polecat.address}"
-            key = f"watch:dialog:{polecat.id}"
-            yield AttentionItem(key, "state", "high", subject, concern.text, command, polecat.rig)
+        if (a := alert_of(case)) and a.key.startswith(_DIALOG):
+            rig = case.polecat.rig
+            yield AttentionItem(a.key, "state", a.severity, a.subject, a.text, a.command, rig)
 
 
 def _restore(db: Db) -> Iterator[AttentionItem]:

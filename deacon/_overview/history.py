@@ -17,7 +17,7 @@ from gastown._core.system.git import read_ref
 from gastown._core.tmux.client import capture_history
 from gastown._core.town import Town
 from gastown.api._areas.history import Story, WorkPlace
-from gastown.api._records import what_is_next
+from gastown.api._records import PolecatInfo, what_is_next
 from polecat._sandbox.spent_branches import KEPT, command_to_restore
 from polecat._state.polecats import pane_of, polecat_on, sandbox_of
 from polecat._state.requests import requests_of
@@ -39,12 +39,13 @@ def find_story(town: Town, wanted: str, rig_name: str | None) -> Story:
         events = _events_during(polecat, events)
         live = live if live and live.id == polecat.id else None
     stored = next((e.details["screen"] for e in reversed(events) if e.details.get("screen")), "")
-    now, screen = _state_and_screen(town, live) if live else (None, "")
+    now, asker, screen = _state_and_screen(town, live) if live else (None, None, "")
     return Story(
         task=task_json(task),
         polecat=polecat.address if polecat else None,
         events=[event_json(event) for event in events],
         now=now,
+        asker=asker,
         last_screen=screen or stored,
         work=[WorkPlace(where=where, command=command) for where, command in places],
     )
@@ -91,20 +92,22 @@ def _events_during(polecat: Polecat, events: Sequence[Event]) -> list[Event]:
     return part
 
 
-def _state_and_screen(town: Town, polecat: Polecat) -> tuple[str | None, str]:
-    """Say how the Witness assesses a live polecat, and capture its screen."""
+def _state_and_screen(town: Town, polecat: Polecat) -> tuple[str | None, PolecatInfo | None, str]:
+    """Say how the Witness assesses a live polecat, give it if it has a dialog, and its screen."""
     settings, _ = last_good_settings(town, polecat.rig)
-    now, pane = None, None
+    now, asker, pane = None, None, None
     for case in current_cases(town, polecat.rig, settings, only=[polecat.id]):
         now = sentence(f"{polecat.address} is {case.verdict.state}: {case.verdict.reason}")
-        if upcoming := what_is_next(case_json(town, case), case.seen.wall):
+        info = case_json(town, case)
+        asker = info if info["dialog"] else None
+        if upcoming := what_is_next(info, case.seen.wall):
             now += f" Next: {upcoming}."
         pane = case.pane
     try:
         pane = pane or pane_of(town, polecat)  # A case has a pane only while the polecat runs.
-        return now, capture_history(town, pane, _SCREEN_LINES) if pane else ""
+        return now, asker, capture_history(town, pane, _SCREEN_LINES) if pane else ""
     except NoAnswer:
-        return now, ""
+        return now, asker, ""
 
 
 def _work_places(db: Db, task: Task, live: Polecat | None) -> list[tuple[str, str]]:

@@ -20,6 +20,7 @@ SECTIONS: dict[str, dict[str, str]] = {
     },
     "Step in": {
         "review": "Read each held change, and approve it or send it back.",
+        "answer": "Allow or deny what a polecat's dialog asks.",
         "polecat": "List, attach to, hold or remove polecats.",
         "nudge": "Send a line to an agent, or wake a daemon.",
         "broadcast": "Nudge every polecat.",
@@ -85,6 +86,7 @@ _MODULES = {
     "agent_signal": "agent-signal",
     "costs": "costs",
     "nudge": "nudge, broadcast, peek, polecat attach",
+    "answer": "answer",
     "polecat": "polecat list, polecat status, polecat stale",
     "polecat_hold": "polecat hold, polecat release",
     "polecat_removal": "polecat nuke, polecat gc, polecat git-state, polecat check-recovery",

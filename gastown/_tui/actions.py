@@ -1,11 +1,13 @@
 """What the keys do. Each calls the same operation as its command, and says how it went.
 
 A polecat is named by its spawn id, so a key never reaches a later polecat of the same name.
-A request is approved or sent back only if it is still as it was shown.
+A request is approved or sent back only if it is still as it was shown, and so is a dialog
+answered.
 """
 
 from gastown._views.removal import nuke_outcome
 from gastown._views.request import approval_outcome
+from gastown.api._areas.dialogs import AnswerDialog
 from gastown.api._areas.mailbox import MarkMailRead, ReplyToMail
 from gastown.api._areas.nudges import NudgePolecat
 from gastown.api._areas.queue import ApproveRequest, RejectRequest, RetryRequest, version_of
@@ -40,6 +42,11 @@ def _slung(result: SlingResult) -> str:
 def nudge(client: Client, spawn_id: str, text: str) -> str:
     nudged = client.call(NudgePolecat(spawn_id, text))
     return f"Nudge to {nudged['target']}: {nudged['result']}."
+
+
+def answer(client: Client, spawn_id: str, dialog_id: str, message: str, *, allow: bool) -> str:
+    done = client.call(AnswerDialog(spawn_id, allow, message, dialog_id))
+    return f"{'Allowed' if allow else 'Denied'} for {done['target']}."
 
 
 def reply(client: Client, mail_id: str, text: str) -> str:

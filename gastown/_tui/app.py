@@ -24,6 +24,7 @@ from gastown._tui.dialogs import Ask, Confirm, Help
 from gastown._tui.diff_screen import DiffScreen
 from gastown._tui.frame import Frame, next_frame
 from gastown._tui.heading import tabs_line, town_line, urgent_lines
+from gastown._tui.permission import Permission
 from gastown._tui.tables import FLEET, NEEDS, TABLES, Row
 from gastown._tui.widgets import Rows, as_text
 from gastown._views.formatting import fit
@@ -48,6 +49,7 @@ def _has_status(row: Row, *statuses: str) -> bool:
 _APPLIES_TO: dict[str, Callable[[Row], object]] = {
     "attach": lambda row: row.polecat,
     "nudge": lambda row: row.polecat,
+    "answer": lambda row: row.polecat and row.polecat["dialog"],
     "nuke": lambda row: row.polecat,
     "diff": lambda row: row.polecat or row.request_id,
     "why": lambda row: row.task_id,
@@ -66,6 +68,7 @@ class Dashboard(App[None]):
     AUTO_FOCUS = ".dialog Input"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("s", "sling", "Sling"),
+        Binding("enter", "answer", "Answer"),
         Binding("a", "attach", "Attach"),
         Binding("n", "nudge", "Nudge"),
         Binding("r", "reply", "Reply"),
@@ -264,6 +267,22 @@ class Dashboard(App[None]):
             self._ask(
                 question, lambda _, text: actions.nudge(self._client, polecat["spawn_id"], text)
             )
+
+    def action_answer(self) -> None:
+        polecat = self.rows.chosen.polecat if self.rows.chosen else None
+        if not (polecat and (dialog := polecat["dialog"])):
+            return
+        answer = partial(actions.answer, self._client, polecat["spawn_id"], dialog["id"])
+
+        def decided(allow: bool | None) -> None:
+            if allow:
+                self._run_action(partial(answer, "", allow=True))
+            elif allow is not None:
+                about = "What it should do instead, if you like:"
+                question = Ask("Deny", [address_of(polecat)], about, optional=True)
+                self._ask(question, lambda _, message: answer(message, allow=False))
+
+        self.push_screen(Permission(address_of(polecat), dialog["text"]), decided)
 
     def action_reply(self) -> None:
         if (row := self.rows.chosen) and row.mail:

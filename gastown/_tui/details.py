@@ -5,7 +5,9 @@ from enum import StrEnum
 from gastown._core.console.output import Line
 from gastown._core.console.quoting import agents_words
 from gastown._tui.tables import Row
+from gastown._views.dialogs import dialog_lines
 from gastown._views.history import story_lines
+from gastown._views.polecats import address_of
 from gastown._views.review.page import review_lines
 from gastown.api import Conflict, NotFound
 from gastown.api._areas.dashboard import EndedTask
@@ -30,7 +32,10 @@ def details_of(client: Client, row: Row, mode: Mode, width: int) -> list[Line]:
     if mode == Mode.WHY and row.task_id:
         return list(story_lines(client.call(TellStory(row.task_id)), width))
     if row.polecat and shows_screen(row, mode):
-        return [[(text, "")] for text in _screen(client, row.polecat["spawn_id"]).split("\n")]
+        lines: list[Line] = [[(text, "")] for text in _screen(client, row.key).split("\n")]
+        if dialog := row.polecat["dialog"]:  # The screen may cut it, or not show it at all.
+            lines += [[], *dialog_lines(address_of(row.polecat), dialog, width)]
+        return lines
     if row.request and row.key == row.request["id"]:
         lines = review_lines(client.call(ShowRequest(row.key)), width)[1:]  # The pane has a title.
         more: Line = [(f"{len(lines) - _MOST_LINES} more lines: press d", "dim")]

@@ -24,7 +24,7 @@ n  Nudge the polecat                   r  Reply to the question or mail
 p  Approve the held merge request      m  Mark the mail read
 b  Send the request back, with a note  t  Retry the task or request
 x  Nuke the polecat                    c  Cancel the task
-q  Quit; all the work goes on
+q  Quit; all the work goes on      Enter  Allow or deny its dialog
 
 QUIET is the time since the last progress. NEXT is what the Witness will
 do, and how soon, if nothing changes."""

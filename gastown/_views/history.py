@@ -4,8 +4,10 @@ from collections.abc import Iterator
 
 from gastown._core.console.output import Line
 from gastown._core.console.text import last_lines, printable
+from gastown._views.dialogs import dialog_lines
 from gastown._views.feed import day_of, kind_cell, time_of
 from gastown._views.formatting import fit, whole_rows
+from gastown._views.polecats import address_of
 from gastown._views.tasks import words_on
 from gastown.api._areas.history import Story
 
@@ -35,6 +37,8 @@ def story_lines(story: Story, width: int) -> Iterator[Line]:
     if story["now"]:
         yield from ([], [("Now", "bold")])
         yield from ([(f"  {row}", "")] for row in whole_rows(story["now"], width - 2))
+    if (asker := story["asker"]) and asker["dialog"]:
+        yield from ([], *dialog_lines(address_of(asker), asker["dialog"], width))
     if story["last_screen"].strip():
         yield from ([], [("Last screen", "bold")])
         for row in printable(last_lines(story["last_screen"], _SCREEN_LINES)).split("\n"):

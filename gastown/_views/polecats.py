@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 from gastown._core.console.durations import epoch_of, roughly
 from gastown._core.console.output import fields, table
-from gastown._core.console.text import one_line
+from gastown._core.console.text import one_line, printable
+from gastown._views.dialogs import how_to_answer
 from gastown.api._records import PolecatInfo, what_is_next
 
 if TYPE_CHECKING:  # `gt status` uses this module, and should not pay for the declarations.
@@ -30,10 +31,12 @@ def polecat_page(found: "PolecatReport") -> str:
         upcoming += " (but witness.observe_only is on)"
     elif not found["witness_running"]:
         upcoming += " (but the Witness is not running)"
-    agent = one_line(polecat["agent"])
+    agent, dialog = one_line(polecat["agent"]), polecat["dialog"]
     facts = [
         ("Polecat", f"{address_of(polecat)}, running `{agent}` on {polecat['issue']}"),
         ("State", f"{polecat['state']}: {polecat['reason']}"),
+        ("Asks", printable(dialog["text"]) if dialog else None),
+        ("Answer", how_to_answer(address_of(polecat), dialog) if dialog else None),
         ("Next", upcoming),
         ("Nudges", f"{polecat['nudges']} of {found['max_nudges']}"),
         ("Restarts", f"{polecat['restarts']} of {found['max_restarts']}"),

@@ -8,6 +8,7 @@ from gastown._core.console.durations import epoch_of
 from gastown._core.console.output import Line
 from gastown._core.console.quoting import title_of
 from gastown._core.console.text import plural
+from gastown._views.dialogs import exact_rows
 from gastown._views.formatting import STATE_STYLES, age, by_urgency, fit, severity_style, whole_rows
 from gastown._views.loops import brief_text, loop_style, waiting_text
 from gastown._views.request import is_for_person, standing_of
@@ -16,7 +17,7 @@ from gastown.api._areas.status import AttentionInfo, Overview, RigStatus
 from gastown.api._records import DaemonInfo, what_is_next
 
 _MOST_NEEDS, _MOST_POLECATS, _MOST_OTHERS = 8, 12, 5
-_MOST_NEWS = 3
+_MOST_NEWS, _MOST_ASKED = 3, 12
 _DETAIL_ENDS = 2
 _ALL = 10**9
 
@@ -66,7 +67,8 @@ def _needs_lines(overview: Overview, width: int, everything: bool) -> Iterator[L
 def _need_lines(need: AttentionInfo, now: float, width: int, everything: bool) -> Iterator[Line]:
     waited = f"  {age(now - epoch_of(need['since']))} ago" if need["since"] else ""
     subject = need["subject"]
-    detail = [line for line in need["detail"].splitlines() if line.strip()]
+    is_permission = need["command"].startswith("gt answer ")
+    detail = [line for line in need["detail"].splitlines() if line.strip() and not is_permission]
     if detail and detail[0].strip() in subject:
         del detail[0]
     lead, _, quoted = subject.partition(": ")
@@ -80,6 +82,11 @@ def _need_lines(need: AttentionInfo, now: float, width: int, everything: bool) -
         yield [mark, (row, ""), (waited if number == len(rows) else "", "dim")]
     for line in detail if everything else _without_middle(detail):
         yield from ([(f"    {row}", "dim")] for row in whole_rows(line, width - 4))
+    if is_permission:
+        asked = exact_rows(need["detail"], width - 6)
+        most = _ALL if everything else _MOST_ASKED
+        yield from ([("    | ", "dim"), (row, "")] for row in asked[:most])
+        yield from _more_line(asked, most, "gt status --all")
     if need["command"]:
         yield [(f"    {need['command']}", "cyan")]  # It is there to be copied, so it is never cut.
 

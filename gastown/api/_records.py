@@ -81,6 +81,14 @@ class RequestInfo(TypedDict):
     waits_for: str | None
 
 
+class DialogInfo(TypedDict):
+    """A request for permission that `gt answer` can settle."""
+
+    id: str
+    text: str
+    """The exact command or edit."""
+
+
 class PolecatInfo(TypedDict):
     """A live polecat, as the Witness assesses it."""
 
@@ -104,6 +112,12 @@ class PolecatInfo(TypedDict):
     nudges: int
     restarts: int
     created_at: str
+    dialog: DialogInfo | None
+
+
+def answer_command(address: str, dialog_id: str) -> str:
+    """The decision comes last, where it is easily changed to `deny`."""
+    return f"gt answer {address} --dialog {dialog_id} allow"
 
 
 def what_is_next(polecat: PolecatInfo, now: float) -> str:

@@ -15,6 +15,7 @@ FUNCTIONS = {
     "tasks": "polecat._operations.tasks",
     "swarms": "polecat._operations.swarms",
     "nudges": "polecat._operations.nudges",
+    "dialogs": "polecat._operations.dialogs",
     "hold": "polecat._operations.hold",
     "removal": "polecat._operations.removal",
     "salvage": "polecat._operations.salvage",

@@ -128,6 +128,8 @@ class Dialog:
     """Never used again, even if the agent asks the same thing twice."""
     text: str
     """The exact command or edit."""
+    takes_reason: bool = False
+    """A denial carries `Answer.message` to the model. Other words reach it as a nudge."""
 
 
 @dataclass(frozen=True)
@@ -144,8 +146,6 @@ class Reading:
     activity: Activity = Activity.UNKNOWN
     detail: str = ""
     """The dialog's text, the tool, the error, or why the transcript could not be read."""
-    dialog: Dialog | None = None
-    """Set with `DIALOG` if that is a permission, not a login or a choice."""
     draft: bool = False
     steps: int = 0
     """Model and tool rows so far, without those of a circle. Any change is progress."""
@@ -181,6 +181,10 @@ class Reading:
     """A turn is under way, and it reports tokens only as a turn ends."""
     untried_conversation: bool = False
     """It resumed an earlier polecat's conversation, and the model has not replied since."""
+    dialog: Dialog | None = None
+    """Set with `DIALOG` if that is a permission, not a login or a choice."""
+    in_flux: bool = False
+    """The dialog is just opening or closing, so it is too soon to tell the person of it."""
 
 
 class Delivery(StrEnum):
@@ -215,6 +219,5 @@ class Agent(Protocol):
     def answer(self, place: Workplace, pane: Pane, answer: Answer) -> None:
         """Settle the dialog that `answer` names, and no other. Return once the agent has it.
 
-        It raises `Conflict` if that dialog is not the one that is open. The caller passes
-        `answer.message` on as a nudge, so an adapter need not.
+        It raises `Conflict` if that dialog is not the one that is open.
         """

@@ -12,6 +12,7 @@ from witness._rules.model import Action
 def case_json(town: Town, case: Case) -> PolecatInfo:
     polecat, seen, verdict = case.polecat, case.seen, case.verdict
     due = 0.0 if verdict.action != Action.NONE else verdict.next_in
+    dialog = seen.reading.dialog
     return {
         "rig": polecat.rig,
         "name": polecat.name,
@@ -33,6 +34,7 @@ def case_json(town: Town, case: Case) -> PolecatInfo:
         "nudges": verdict.record.nudges,
         "restarts": polecat.restarts,
         "created_at": rfc3339(polecat.created_at),
+        "dialog": {"id": dialog.id, "text": dialog.text} if dialog else None,
     }
 
 

@@ -19,6 +19,7 @@ from gastown._core.store.session import Db, writing
 from gastown._core.store.tables.polecats import Polecat, WatchRecord
 from gastown._core.system.clock import boot_id
 from gastown._core.town import Town
+from gastown.api._records import answer_command
 from polecat._lifecycle.nudges import withdraw_nudges
 from witness._patrol.cases import Case
 from witness._patrol.load import dump_watch_state
@@ -163,6 +164,9 @@ def _alert_for(key: str, concern: AlertCause, polecat: Polecat) -> AlertSpec:
     subject, severity, command = _ALERTS[concern.kind]
     names = {"polecat": polecat.address, "rig": polecat.rig, "agent": polecat.agent}
     subject, command = subject.format_map(names), command.format_map(names)
+    if concern.kind == "dialog" and concern.occasion:
+        subject = f"{polecat.address} is waiting on a dialog: allow or deny"
+        command = answer_command(polecat.address, concern.occasion)
     # These two are raised only once. Each rig notices the end of a tmux server at a different time,
     # and an agent that went over its memory ceiling is likely to do so again.
     recurs = concern.kind not in ("tmux", "memory")

@@ -20,6 +20,7 @@ from witness._rules.progress import fresh_start, is_circling, note_progress
 from witness._rules.turns import assess_question, with_prompting
 
 _TYPING_PAUSE = 10.0
+_DIALOG_SETTLES = 2.0
 _MOST_REVIVALS = 3
 _WAKE_STAGGER, _WAKE_WAVES = 3.0, 20
 
@@ -68,9 +69,12 @@ def _waiting(
     record = fresh_start(record, record.clock)
     if reading.activity == Activity.DIALOG:
         reason = f"it asks: {one_line(reading.detail, 200)}"
-        return Assessment(
-            State.WAITING, reason, record, concern=AlertCause("dialog", reading.detail)
-        )
+        if reading.in_flux:
+            return Assessment(State.WAITING, reason, record, recheck_in=_DIALOG_SETTLES)
+        concern = AlertCause("dialog", reading.detail)
+        if dialog := reading.dialog:
+            concern = AlertCause("dialog", dialog.text, occasion=dialog.id)
+        return Assessment(State.WAITING, reason, record, concern=concern)
     if spent:
         return assess_spent(seen, past, record, policy)
     if seen.waiting_for:

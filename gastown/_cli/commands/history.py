@@ -11,6 +11,7 @@ import click
 
 from gastown._cli.calling import call
 from gastown._cli.options import rig_argument, rig_option
+from gastown._cli.shown import note_dialogs
 from gastown._core.console.durations import format_duration, parse_duration
 from gastown._core.console.output import Line, json_option, print_json, say_lines, screen_width
 from gastown._views.feed import day_of, event_line
@@ -42,6 +43,8 @@ def why(subject: str, rig_name: str | None, as_json: bool) -> None:
         print_json(story)
     else:
         say_lines(story_lines(story, screen_width()))
+    if asker := story["asker"]:
+        note_dialogs({asker["spawn_id"]: asker["dialog"]})
 
 
 @click.command()

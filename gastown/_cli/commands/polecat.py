@@ -6,6 +6,7 @@ import click
 
 from gastown._cli.calling import call
 from gastown._cli.options import dry_run_option, rig_argument, rig_option
+from gastown._cli.shown import note_dialogs
 from gastown._core.console.output import json_option, report, warn
 from gastown._core.console.text import plural
 from gastown._views.polecats import polecat_page, polecat_table
@@ -25,6 +26,8 @@ def polecat_list(rig_name: str | None, every_rig: bool, as_json: bool) -> None:
     """
     polecats = call(ListPolecats(rig_name, every_rig))
     report(as_json, polecats, polecat_table(polecats, time.time()))
+    if as_json:  # The table has only the start of a dialog.
+        note_dialogs({each["spawn_id"]: each["dialog"] for each in polecats})
 
 
 @click.command()
@@ -63,3 +66,4 @@ def polecat_status(polecat: str, rig_name: str | None, as_json: bool) -> None:
     """
     found = call(ShowPolecat(polecat, rig_name))
     report(as_json, found["polecat"], polecat_page(found))
+    note_dialogs({found["polecat"]["spawn_id"]: found["polecat"]["dialog"]})

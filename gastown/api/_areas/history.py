@@ -5,7 +5,7 @@ from typing import Any, TypedDict
 
 from gastown.api._areas.status import AttentionInfo
 from gastown.api._operation import Operation
-from gastown.api._records import TaskInfo
+from gastown.api._records import PolecatInfo, TaskInfo
 
 
 class EventInfo(TypedDict):
@@ -34,6 +34,8 @@ class Story(TypedDict):
     events: list[EventInfo]
     now: str | None
     """How the Witness assesses the polecat, while there is one."""
+    asker: PolecatInfo | None
+    """That polecat, if it has a permission dialog open."""
     last_screen: str
     work: list[WorkPlace]
 

@@ -5,11 +5,18 @@ from typing import Any
 
 from gastown._core.tmux.pane import Pane
 from polecat._agents.clis.base import Cli
-from polecat._agents.clis.screen import Box, above_box, dialog_text, end_of_reply, input_box
+from polecat._agents.clis.screen import (
+    Box,
+    above_box,
+    dialog_text,
+    end_of_reply,
+    input_box,
+    without_conversation,
+)
 from polecat._agents.clis.transcripts.digest import Digest, fingerprint
 from polecat._agents.clis.transcripts.index import LaunchRecord, Transcripts
 from polecat._agents.clis.transcripts.limits import reset_time
-from polecat._agents.interface import Activity, Busy, Circle, Reading
+from polecat._agents.interface import Activity, Busy, Circle, Dialog, Reading
 
 _TRANSCRIPT_DUE = 120.0
 _MOMENT = 3.0
@@ -38,12 +45,14 @@ class ActivityReader:
         if pane and not pane.dead and "Action Required" not in pane.title:
             self.box = input_box(pane, self.screen, cli.prompt_mark, cli.hint)
 
-    def reading(self, context_window: int) -> Reading:
+    def reading(self, context_window: int, permission: Dialog | None = None) -> Reading:
         digests, digest = self.transcripts.digests.values(), self.digest
         window = context_window or digest.window or self.signals.get("window")
         window = window or self.cli.context_window
         used = min(1.0, digest.context / window) if window else None
-        doing = self._dialog() or self._fallback() or self._long_wait(used) or self._turn()
+        doing = (
+            self._dialog(permission) or self._fallback() or self._long_wait(used) or self._turn()
+        )
         latest = max(digests, key=lambda each: each.last_step_at or 0, default=digest)
         return replace(
             doing,
@@ -100,10 +109,13 @@ class ActivityReader:
         # With the cursor before it and nobody there, it is more likely a hint that we do not know.
         return not box.cursor_at_start or self.pane.last_key is not None
 
-    def _dialog(self) -> Reading | None:
+    def _dialog(self, permission: Dialog | None) -> Reading | None:
+        if permission:
+            return Reading(Activity.DIALOG, permission.text, dialog=permission)
         if self.pane is None or self.pane.dead or self.box:
             return None
-        if not (text := dialog_text(self.screen, certain="Action Required" in self.pane.title)):
+        screen = without_conversation(self.screen)
+        if not (text := dialog_text(screen, certain="Action Required" in self.pane.title)):
             return None
         if self.has_begun and self.digest.state == Activity.LIMIT:
             return replace(self._turn(), needs_restart=True)

@@ -7,13 +7,15 @@ import uuid
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gastown._core.errors import Conflict, GtError, NoAnswer
+from gastown._core.errors import GtError, NoAnswer
 from gastown._core.system.files import locked, private_dir
 from gastown._core.tmux.client import look_again
 from gastown._core.tmux.pane import Pane
 from gastown._core.town import Town
 from polecat._agents.clis.activity import ActivityReader
 from polecat._agents.clis.base import Cli, Setup, own_session
+from polecat._agents.clis.dialogs.answering import give_answer, with_dialog
+from polecat._agents.clis.dialogs.requests import drop_all
 from polecat._agents.clis.hooks import changing_signals, signals
 from polecat._agents.clis.keyboard import type_in
 from polecat._agents.clis.transcripts.index import LaunchRecord, Transcripts, load_record, refresh
@@ -50,6 +52,7 @@ class CliAgent:
             for passing in _PASSING_SIGNALS:
                 state.pop(passing, None)
             state["session"] = session
+        drop_all(state_dir)
         path = start.env.get("PATH", "")
         replace(
             record,
@@ -69,7 +72,7 @@ class CliAgent:
     def read(self, place: Workplace, pane: Pane | None, screen: str) -> Reading:
         try:
             reader = read_activity(self.cli, place.state_dir, pane, screen)
-            return reader.reading(self.setup.options.context_window)
+            return with_dialog(place.state_dir, reader, self.setup.options.context_window)
         except Exception as error:  # No file of an agent's may stop a patrol.
             return Reading(detail=f"gt cannot read {self.cli.name}'s transcript: {error}")
 
@@ -89,7 +92,11 @@ class CliAgent:
             return self.cli.hand_over(state_dir, reader.record, reader.transcripts, text)
 
     def answer(self, place: Workplace, pane: Pane, answer: Answer) -> None:
-        raise Conflict("cannot answer: that dialog is not open")
+        town, state_dir = Town(place.town_root), place.state_dir
+        with locked(state_dir / "keyboard.lock", wait=60, what="the agent's keyboard"):
+            give_answer(
+                town, state_dir, lambda: refresh_activity(self.cli, town, state_dir, pane), answer
+            )
 
     def _may_type(self, reader: ActivityReader) -> bool:
         if reader.reading(0).activity == Activity.UNKNOWN:

@@ -15,6 +15,7 @@ from gastown._core.system.clock import poll
 from gastown._core.system.files import write_atomically
 from polecat._agents.clis.allowed_commands import GIT_COMMANDS, GT_COMMANDS
 from polecat._agents.clis.base import SIGNAL, Cli, Headless, Question, Setup, home_folder
+from polecat._agents.clis.dialogs.claude import with_permission_hook
 from polecat._agents.clis.transcripts import events as ev
 from polecat._agents.clis.transcripts.digest import Digest, written_at
 from polecat._agents.clis.transcripts.index import LaunchRecord, Transcripts
@@ -73,7 +74,7 @@ class Claude(Cli):
             "promptSuggestionEnabled": False,
         }
         file = place.state_dir / "claude-settings.json"
-        write_atomically(file, json.dumps(settings, indent=2))
+        write_atomically(file, json.dumps(with_permission_hook(settings, hook), indent=2))
         argv = [*_command(setup), "--settings", str(file)]
         argv += ["--resume" if resume else "--session-id", session, "--", start.prompt]
         return Launch(argv)

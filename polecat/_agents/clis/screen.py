@@ -14,6 +14,7 @@ _KEY_HINT = re.compile(
     r"\b(?:enter|esc) (?:to )?(?:confirm|continue|select|cancel|close|submit|exit)\b(?!, \d)",
     re.IGNORECASE,
 )
+_HEADING = re.compile(r"^  Would you like to .*\?$", re.MULTILINE)
 _CONTINUED = re.compile(r"│?(?:  | ?$)")
 _ROWS_ABOVE = 5
 _DIALOG_ROWS = 16
@@ -65,6 +66,12 @@ def end_of_reply(shown: str) -> str:
     period = len(text) - _PHRASE - text.rfind(text[-_PHRASE:], 0, len(text) - 1)
     repeats = len(text) > _PHRASE and text.endswith(text[-period:] * 3)
     return "" if repeats else text[-_ENDING:]
+
+
+def without_conversation(screen: str) -> str:
+    """Cut off what is above one of Codex's dialogs, which no rule sets apart."""
+    headings = [*_HEADING.finditer(screen)]
+    return screen[headings[-1].start() :] if headings else screen
 
 
 def dialog_text(screen: str, *, certain: bool = False) -> str:

@@ -24,7 +24,7 @@ MOMENTS = {
     "draft": (Activity.IDLE, ""),
     "gave up": (Activity.GAVE_UP, "no such model"),
     "bad key": (Activity.DIALOG, "API key not valid"),
-    "dialog": (Activity.DIALOG, "?"),
+    "dialog": (Activity.DIALOG, "cp README.md /scratch/approved"),
     "interrupted": (Activity.IDLE, ""),
     "limit": (Activity.LIMIT, "sage limit"),
 }
