@@ -11,6 +11,7 @@ from polecat._agents.clis.screen import (
     dialog_text,
     end_of_reply,
     input_box,
+    unopened_request,
     without_conversation,
 )
 from polecat._agents.clis.transcripts.digest import Digest, fingerprint
@@ -112,7 +113,13 @@ class ActivityReader:
     def _dialog(self, permission: Dialog | None) -> Reading | None:
         if permission:
             return Reading(Activity.DIALOG, permission.text, dialog=permission)
-        if self.pane is None or self.pane.dead or self.box:
+        if self.pane is None or self.pane.dead:
+            return None
+        if self.box:
+            # Only while a subagent has a call open, since a tool may print the same words.
+            subagent = self._subagent() if (notice := unopened_request(self.screen)) else None
+            if subagent and subagent.activity == Activity.TOOL:
+                return Reading(Activity.DIALOG, f"{subagent.detail}\n{notice}")
             return None
         screen = without_conversation(self.screen)
         if not (text := dialog_text(screen, certain="Action Required" in self.pane.title)):

@@ -15,6 +15,7 @@ _KEY_HINT = re.compile(
     re.IGNORECASE,
 )
 _HEADING = re.compile(r"^  Would you like to .*\?$", re.MULTILINE)
+_APPROVAL_NEEDED = re.compile(r"^ +! Approval needed in .*\n +/subagents to review.*", re.MULTILINE)
 _CONTINUED = re.compile(r"│?(?:  | ?$)")
 _ROWS_ABOVE = 5
 _DIALOG_ROWS = 16
@@ -72,6 +73,12 @@ def without_conversation(screen: str) -> str:
     """Cut off what is above one of Codex's dialogs, which no rule sets apart."""
     headings = [*_HEADING.finditer(screen)]
     return screen[headings[-1].start() :] if headings else screen
+
+
+def unopened_request(screen: str) -> str:
+    """Return Codex's notice of a subagent's request, for which it has opened no dialog."""
+    found = _APPROVAL_NEEDED.search(screen) if "/subagents" in screen else None
+    return "\n".join(row.strip(" !") for row in found[0].split("\n")) if found else ""
 
 
 def dialog_text(screen: str, *, certain: bool = False) -> str:
