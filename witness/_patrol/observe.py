@@ -94,6 +94,8 @@ def observe(
         seen.untried_conversation = last_reading.untried_conversation
         seen.lingers = bool(polecat.pending and (last := process_of(polecat)) and last.is_alive())
         seen.owes_tokens = seen.lingers and last_reading.owes_tokens
+    if polecat.phase == Phase.COMPLETED and (last := process_of(polecat)) and last.is_alive():
+        seen.owes_tokens = agent.read(workplace_of(town, rig, polecat), None, "").owes_tokens
     if not (pane and world.sweep):
         seen.lost_server = polecat.tmux_server if polecat.tmux_server != world.server else ""
         return seen
@@ -114,7 +116,6 @@ def observe(
     seen.reading = agent.read(place, pane, text)
     seen.task_tokens = _tokens(polecat, seen.reading, past)
     seen.untried_conversation = seen.reading.untried_conversation
-    seen.owes_tokens = seen.reading.owes_tokens
     return seen
 
 

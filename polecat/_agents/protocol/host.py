@@ -5,6 +5,7 @@ It needs no daemon, and loads all of its code as it starts, so it outlives both 
 
 import asyncio
 import os
+import re
 import shlex
 import sys
 import time
@@ -31,6 +32,10 @@ from polecat._agents.protocol.wire import Broken
 LONGEST_LOG = 512 << 20
 _RECALLED = 64 << 10
 _STREAM_REPORTS = 1.0
+_UNTIL_SHOWN = 0.5
+"""A dialog takes no answer before this, since the person may still be reading the one before."""
+_LEAVES = re.compile(r"(?:^|[;&|\n])\s*gt (?:done|handoff)\b")
+_UNTIL_ENDED = 30.0
 
 
 class Host:
@@ -49,6 +54,7 @@ class Host:
         self._conversation: Conversation | None = None
         self._cancelling: asyncio.Task[None] | None = None
         self._streamed_at = 0.0
+        self._leaving_call = ""
 
     async def run(self) -> list[str]:
         """Return why the agent is gone."""
@@ -75,8 +81,13 @@ class Host:
             self._reply.end()
         elif text := shown(row):
             show(text)
-        if row["acp"] in ("ended", "failed"):
-            _wake_witness()
+        match row:
+            case {"acp": "ended" | "failed"}:
+                _wake_witness()
+            case {"acp": "called", "arguments": {"command": line}} if _LEAVES.search(line):
+                self._leaving_call = row["id"]
+            case {"acp": "returned", "failed": True} if row["id"] == self._leaving_call:
+                self._leaving_call = ""
 
     def stream(self, text: str) -> None:
         self._reply.add(text)
@@ -88,10 +99,11 @@ class Host:
         async with self._one_dialog:
             dialog, answer = uuid.uuid4().hex[:12], None
             show(f"\n[gt] {self._plan.name} asks for permission:\n{text}\n")
-            self._keyboard.set_dialog(dialog)
-            self._report(dialog={"id": dialog, "text": text})
-            _wake_witness()
             try:
+                await asyncio.sleep(_UNTIL_SHOWN)
+                self._keyboard.set_dialog(dialog)
+                self._report(dialog={"id": dialog, "text": text})
+                _wake_witness()
                 while (answer := signals(self._state_dir)["host"].get("answer")) is None:
                     await self._rung.wait()
                 return bool(answer)
@@ -123,7 +135,10 @@ class Host:
             self._keyboard.set_state("working; Ctrl-C interrupts")
             await conversation.turn([*texts, *self._take_waiting()])
             self._keyboard.set_state("")
-            texts = []
+            if self._leaving_call:
+                # What waits is for the next conversation, or goes back to its sender.
+                await asyncio.sleep(_UNTIL_ENDED)
+            texts, self._leaving_call = [], ""
             while not self._waiting():
                 await self._rung.wait()
 

@@ -87,7 +87,7 @@ def test_the_person_types_answers_and_interrupts(town):
     for key, then in (("n", "touch b"), ("y", "touch c")):
         cat.keys(key, "Enter")
         cat.wait(Activity.DIALOG, lambda reading, then=then: reading.detail == then)
-    print(gt("peek", cat.name).out)
+    cat.wait_shown("scripted asks for permission:\ntouch c")
     cat.keys("C-c")
     until(lambda: len(choices()) == 3)
 
@@ -135,6 +135,7 @@ def test_help_and_a_handoff_with_the_tokens_of_both_conversations(town):
             if "Half way" in text:
                 say("Carrying on.")
             elif "nearly full" in text:
+                wait_for("hand-off")
                 run("gt handoff -m 'Half way'")
                 wait_for("go")
             elif "Use SQLite" in text:
@@ -149,10 +150,14 @@ def test_help_and_a_handoff_with_the_tokens_of_both_conversations(town):
     assert "asked for help" in town.patrol()[cat.name].reason
     gt("nudge", cat.name, "Use SQLite")
     cat.wait(Activity.IDLE, lambda reading: reading.context_used == 0.95)
-    until(lambda: town.patrol() and town.polecat(cat.name).pending)
-    assert town.patrol()[cat.name].next_action == Action.LAUNCH
+    town.patrol()
+    cat.wait(Activity.THINKING, lambda reading: "nearly full" in heard()[-1])
+    gt("nudge", cat.name, "Add an index")
+    (town.home / "hand-off").touch()
+    until(lambda: town.patrol()[cat.name].next_action == Action.LAUNCH)
     (town.home / "go").touch()
     until(lambda: town.patrol() and "Half way" in heard()[-1])
+    assert "Add an index" in heard()[-1]
 
     assert logged("heard")[0]["session"] != logged("heard")[-1]["session"]
     assert not cat.wait(Activity.IDLE).context_used
@@ -230,3 +235,28 @@ def test_only_the_host_loads_the_sdk():
     modules = "witness._patrol.patrol, polecat._agents.protocol.agent, polecat._agents.headless"
     check = f"import sys, {modules}; print({{'acp', 'prompt_toolkit'}} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", check], text=True) == "set()\n"
+
+
+@slow
+def test_the_agent_outlives_the_witness_and_a_flood_stops_no_patrol(town):
+    cat = Slung(
+        town,
+        """
+        def turn(text):
+            log(pid=os.getpid())
+            while "Flood" in text:
+                update("plan", entries=[])
+                print("x" * 999, file=sys.stderr)
+        """,
+    )
+    town.set(witness__max_reminders=0)
+    cat.wait(Activity.IDLE)
+    gt("witness", "start")
+    town.kill_daemon(f"{town.rig}/witness")
+    assert "delivered" in gt("nudge", cat.name, "Flood").out
+    until(lambda: len(logged("pid")) == 2)
+
+    assert logged("pid")[0] == logged("pid")[1]
+    assert actions(town, 0, STALL)[cat.name] == [Action.NUDGE]
+    cat.keys("Still here")
+    cat.wait(Activity.THINKING, lambda reading: reading.draft)
