@@ -24,6 +24,7 @@ from gastown._core.system.tool_versions import check_tool
 from gastown._core.town import Town
 from polecat._agents.comparators import lack_of_comparator
 from polecat._agents.registry import choose_agent
+from polecat._agents.versions import RELEASES, check_version
 
 
 def tools(town: Town) -> Iterator[DoctorFinding]:
@@ -40,7 +41,15 @@ def agents(town: Town) -> Iterator[DoctorFinding]:
         chosen = last_good_settings(town, rig)[0] if town.exists() else load_settings(town)
         try:
             agent = choose_agent("", chosen, town.caller.env)
-            yield fine(f"{rig}: {agent}" if rig else agent)
+            found = check_version(agent, chosen, town.caller.env)
+            text = (
+                f"{rig}: {agent}" if rig else agent
+            ) + f" {found.version if found else ''}".rstrip()
+            if found and found.is_older:
+                text += f" is older than {RELEASES[found.cli].tested}, with which gt is tested"
+                yield DoctorFinding(Level.WARNING, text, found.upgrade)
+            else:
+                yield fine(text)
         except GtError as error:
             # With none chosen, `--agent` still works.
             yield from_error(error, Level.ERROR if chosen.polecat.agent else Level.WARNING)

@@ -99,7 +99,7 @@ def run_worker(
         command: str | list[str]
         extra: Mapping[str, str]
         if found:
-            plan = found[0].worker(found[1], Path(scratch), env)
+            plan = found[0].worker(found[1], cwd, Path(scratch), env)
             command, extra = plan.argv, own_session(env) | dict(plan.env)
         else:
             command, extra = _plain_step(name, settings, prompt, Path(scratch))

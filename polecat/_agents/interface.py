@@ -33,12 +33,16 @@ class Start:
     """Carry on the last conversation, if there is one."""
     inherits: bool = False
     """That conversation is an earlier polecat's, so this one has no step in it yet."""
+    checkout: Path | None = None
+    """The person's own clone. What they approved there holds in the sandbox."""
 
 
 @dataclass(frozen=True)
 class Launch:
     argv: list[str]
     env: Mapping[str, str] = field(default_factory=dict)
+    placed: Sequence[str] = ()
+    """Files that were put in the sandbox for the agent, and that are no part of its work."""
 
 
 class Activity(StrEnum):
@@ -147,6 +151,8 @@ class Reading:
     detail: str = ""
     """The dialog's text, the tool, the error, or why the transcript could not be read."""
     draft: bool = False
+    advice: str = ""
+    """Why it had to open a dialog, if gt knows."""
     steps: int = 0
     """Model and tool rows so far, without those of a circle. Any change is progress."""
     tool_calls: int = 0

@@ -30,8 +30,10 @@ from gastown._core.tmux.pane import Pane
 from gastown._core.town import Town
 from polecat._agents.interface import Start
 from polecat._agents.registry import load_agent
+from polecat._checkout.ignored import hide, untracked_in
+from polecat._checkout.source import checkout_for
 from polecat._lifecycle.prompt import instructions
-from polecat._sandbox.own_environment import sandbox_repointer
+from polecat._sandbox.own_environment import sandbox_repointer, with_own_tests
 from polecat._sandbox.task_files import environment_file, exports, read_exports, task_file
 from polecat._sandbox.worktree import services_of
 from polecat._state.polecats import marker_of, process_of, sandbox_of, workplace_of
@@ -179,8 +181,14 @@ def _write_launcher(town: Town, polecat: Polecat, settings: Settings) -> Path:
     prompt = instructions(town, polecat, task, short=True)
     inherits = polecat.pending == Launch.REWORK
     resume = inherits or polecat.pending in (Launch.RESTART, Launch.RESUME)
-    start = Start(place, prompt, prompt_file, env, resume, inherits)
-    how = load_agent(polecat.agent, settings).launch(start)
+    checkout = checkout_for(rig, task.checkout)
+    start = Start(
+        place, prompt, prompt_file, env, resume, inherits, checkout and checkout.resolve()
+    )
+    as_told = with_own_tests(settings, sandbox_repointer(town, polecat))
+    how = load_agent(polecat.agent, as_told).launch(start)
+    if untracked := untracked_in(place.sandbox, how.placed):
+        hide(place.sandbox, untracked)
     script = (
         _load_environment(environment_file(town, task.id), env | dict(how.env))
         + script_marking({SPAWN_MARKER: polecat.id}, town.spawn_dir(polecat.id))

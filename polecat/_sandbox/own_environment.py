@@ -46,6 +46,13 @@ def with_own_commands(settings: Settings, repointer: Repointer) -> Settings:
     return settings.model_copy(update={"polecat": settings.polecat.model_copy(update=commands)})
 
 
+def with_own_tests(settings: Settings, repointer: Repointer) -> Settings:
+    """Like `with_own_commands`, with the test command too: all as the agent is told them."""
+    test = {"test_command": repointer.command(settings.refinery.test_command)}
+    refinery = settings.refinery.model_copy(update=test)
+    return with_own_commands(settings, repointer).model_copy(update={"refinery": refinery})
+
+
 def news_of_repointing(town: Town, rig_name: str, settings: Settings) -> list[str]:
     """Say what gt changes in the caller's environment, unless this rig has said just that."""
     if town.caller.speaks_for_polecat:

@@ -11,6 +11,7 @@ from gastown._core.store.tables.polecats import FINAL, Task, TaskStatus
 from gastown._core.store.tables.rigs import Rig
 from gastown._core.town import Town, check_name
 from polecat._agents.registry import choose_agent
+from polecat._agents.versions import check_version_once
 from polecat._checkout.preflight import check_checkout, remember_checkout
 from polecat._lifecycle.nuke import nuke
 from polecat._sandbox.attachments import keep_attachments, missing_attachments
@@ -60,6 +61,7 @@ def sling_again(
         town.caller.require_person("attach a file to the person's own task")
     slung_from = remember_checkout(town, rig, persons_checkout(town, rig)) or task.checkout
     agent = choose_agent(options.agent or task.agent, settings, town.caller.env)
+    check_version_once(agent, settings, town.caller.env, town.state)
     name = options.name and check_name(options.name, "polecat").lower()
     target = checked_target(town, rig, options, settings, task.target)
     warnings = check_checkout(town, rig, settings, slung_from, target.branch)

@@ -18,6 +18,7 @@ from gastown._core.store.tables.rigs import Rig
 from gastown._core.system.git import resolve_commit
 from gastown._core.town import Town, check_name
 from polecat._agents.registry import choose_agent
+from polecat._agents.versions import check_version_once
 from polecat._checkout.preflight import check_checkout, remember_checkout
 from polecat._lifecycle.claim import wanted_names
 from polecat._lifecycle.spawn import Spawned, dispatch
@@ -165,6 +166,7 @@ def sling_text(
     """
     refuse_parked(rig)
     agent = check_sling(text, options, settings, town.caller.env)
+    check_version_once(agent, settings, town.caller.env, town.state)
     checkout = persons_checkout(town, rig)
     leads = [*filter(None, [options.follows]), *options.after]
     target = checked_target(town, rig, options, settings, default_target(town, rig, leads))

@@ -19,8 +19,8 @@ PATIENCE = 180
 
 
 class Crew:
-    def __init__(self, tmp, cli):
-        self.cli, self.origin = cli, make_remote(tmp / "origin.git", _FILES)
+    def __init__(self, tmp, cli, files=_FILES):
+        self.cli, self.origin = cli, make_remote(tmp / "origin.git", files)
         self.sandbox = None
         os.environ["GT_TOWN_ROOT"] = str(tmp / "my town")
         gt("install")

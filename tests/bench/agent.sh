@@ -3,6 +3,7 @@
 #   USR1: take a step. USR2: edit a file. ALRM: commit and finish. VTALRM: give the task up.
 # A step is new lines for `agent.sh screen`, and a commit for `agent.sh commit`. With Claude
 # Code's arguments, it is a tool call in a transcript of Claude Code's format.
+[ "$1" = --version ] && exit
 kind=$1 steps=0
 while [ $# -gt 0 ]; do
     if [ "$1" = --session-id ]; then

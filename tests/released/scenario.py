@@ -17,6 +17,7 @@ IDLE = "echo Ready.; exec sleep 100000"
 _USAGE = {"input_tokens": 1000, "output_tokens": 200, "cache_read_input_tokens": 30}
 _REPLY = {"type": "assistant", "message": {"id": "1", "content": "Hello.", "usage": _USAGE}}
 _CLAUDE = f"""#!/bin/sh
+[ "$1" = --version ] && exit
 until [ "$1" = --session-id ]; do shift; done
 mkdir -p ~/.claude/projects/p
 echo '{json.dumps(_REPLY)}' > ~/.claude/projects/p/$2.jsonl

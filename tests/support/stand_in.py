@@ -6,6 +6,7 @@ _USAGE = {"input_tokens": 1000, "output_tokens": 200}
 _REPLY = {"type": "assistant", "message": {"id": "%s", "content": "Hello.", "usage": _USAGE}}
 _HEARD = {"type": "user", "message": {"content": "[gt] Go."}}
 _SCRIPT = f"""#!/bin/sh
+[ "$1" = --version ] && exit
 until [ "$1" = --session-id ] || [ "$1" = --resume ]; do shift; done
 printf '%s\\n' "$4" > ~/prompt
 echo "$1 $2" >> ~/launches

@@ -69,6 +69,7 @@ def _waiting(
     record = fresh_start(record, record.clock)
     if reading.activity == Activity.DIALOG:
         reason = f"it asks: {one_line(reading.detail, 200)}"
+        reason += f" ({reading.advice})" if reading.advice else ""
         if reading.in_flux:
             return Assessment(State.WAITING, reason, record, recheck_in=_DIALOG_SETTLES)
         concern = AlertCause("dialog", reading.detail)

@@ -72,7 +72,11 @@ class CliAgent:
     def read(self, place: Workplace, pane: Pane | None, screen: str) -> Reading:
         try:
             reader = read_activity(self.cli, place.state_dir, pane, screen)
-            return with_dialog(place.state_dir, reader, self.setup.options.context_window)
+            reading = with_dialog(place.state_dir, reader, self.setup.options.context_window)
+            if reading.activity == Activity.DIALOG and reader.digest.state != Activity.DIALOG:
+                advice = self.cli.why_it_asks(self.name, self.setup, reader.signals)
+                return replace(reading, advice=advice)
+            return reading
         except Exception as error:  # No file of an agent's may stop a patrol.
             return Reading(detail=f"gt cannot read {self.cli.name}'s transcript: {error}")
 

@@ -1,14 +1,18 @@
 """The commands that an agent may run without being asked, by their first words."""
 
+from __future__ import annotations
+
 import os
 import re
-import shlex
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from gastown._core.settings.schema import Settings
-from gastown._core.settings.schema.agents import AgentSettings
-from polecat._agents.clis.shell_line import simple_commands
+from polecat._agents.clis.shell_line import as_written, simple_commands
+
+if TYPE_CHECKING:  # A hook imports this before each of Claude's commands.
+    from gastown._core.settings.schema import Settings
+    from gastown._core.settings.schema.agents import AgentSettings
 
 # Not all of `gt`: an agent has no business with `gt config set` or `gt polecat nuke`.
 GT_COMMANDS = (
@@ -22,6 +26,14 @@ GT_COMMANDS = (
 # Not `push`, which `gt done` does.
 _GIT_VERBS = "add commit diff log merge mv rebase restore rm show stash status"
 GIT_COMMANDS = tuple(f"git {verb}" for verb in _GIT_VERBS.split())
+# Behind `make test` or a script there is one of these, with which an agent runs a single test.
+_PYTHONS = ("python", "python3", ".venv/bin/python")
+TEST_RUNNERS = (
+    "pytest",
+    ".venv/bin/pytest",
+    *(f"{python} -m {runner}" for python in _PYTHONS for runner in ("pytest", "unittest")),
+    *(f"{tool} test" for tool in ("cargo", "go", "npm")),
+)
 
 _READERS = "basename cat cd cmp cut diff dirname du echo grep head ls nl pwd realpath stat tail tr"
 _GIT_READERS = "blame describe diff log ls-files ls-tree merge-base rev-list rev-parse show status"
@@ -42,29 +54,39 @@ READING_UNLESS = {
     "tree": r"-[a-zA-Z]*[oR]",
 }
 """These only read, unless an argument starts like this."""
-PRINTING_LINES = r"[0-9]+(?:,[0-9]+)?p"
+_ADDRESS = r"(?:\+?[0-9]+|\$|/[^/\\[\n]*/)"
+PRINTING_LINES = rf"{_ADDRESS}(?:,{_ADDRESS})?p"
 """The one script with which `sed -n` counts as reading. Others can write files and run programs."""
 
 _TEST_RUNNER = re.compile(r"(?:.*/)?(?:(?:py|unit|vi|c)?test|jest|mocha|rspec|phpunit|tox|nox)")
 
 
 def project_commands(settings: Settings) -> tuple[str, ...]:
-    """The parts of the rig's set-up and test commands, which gt runs on the agent's work anyway."""
+    """The rig's set-up and test commands in parts. gt runs them on the agent's work anyway."""
     lines = (settings.polecat.setup_command, settings.refinery.test_command)
-    parts = (part for line in lines for part in _parts(line))
-    return tuple(dict.fromkeys(shlex.join(_up_to_runner(words)) for words in parts))
+    parts = [" ".join(_up_to_runner(words)) for line in lines for words in as_written(line)]
+    # A CLI may not be able to take such a line apart.
+    whole = [line for line in lines if simple_commands(line) is None]
+    return tuple(dict.fromkeys([*parts, *whole]))
 
 
 def allowed_commands(settings: Settings, options: AgentSettings) -> tuple[str, ...]:
     """All that a polecat's agent may run, besides the commands that only read."""
-    return (*GT_COMMANDS, *GIT_COMMANDS, *project_commands(settings), *options.allow)
+    return (*GT_COMMANDS, *GIT_COMMANDS, *TEST_RUNNERS, *project_commands(settings), *options.allow)
 
 
 def is_allowed(line: str, commands: Iterable[str], sandbox: Path) -> bool:
     """Whether each command of a shell line, run in `sandbox`, only reads or is in `commands`."""
-    starts = [shlex.split(command) for command in (*commands, *READING_COMMANDS)]
-    parts = simple_commands(line)
+    plain = {command: plain_words(command) for command in (*commands, *READING_COMMANDS)}
+    starts = [words or [command] for command, words in plain.items()]
+    parts = simple_commands(line, [command for command, words in plain.items() if not words])
     return bool(parts) and all(_is_allowed(words, starts, sandbox) for words in parts or ())
+
+
+def plain_words(command: str) -> list[str]:
+    """The words of a command, or none if it has a variable, a redirection or the like."""
+    parts = simple_commands(command) or []
+    return parts[0] if len(parts) == 1 else []
 
 
 def _is_allowed(words: list[str], starts: Sequence[list[str]], sandbox: Path) -> bool:
@@ -92,12 +114,6 @@ def _is_inside(folder: str, sandbox: Path) -> bool:
     if not folder.isprintable() or re.match(r"[-~]|.*[*?[]", folder):
         return False
     return Path(os.path.realpath(sandbox / folder)).is_relative_to(os.path.realpath(sandbox))
-
-
-def _parts(line: str) -> list[list[str]]:
-    """The simple commands of a line. Where some have other syntax, the rest still count."""
-    plain = (part for part in line.split("&&") if re.fullmatch(r"[\w./:=@+ -]+", part))
-    return simple_commands(line) or [part.split() for part in plain if part.strip()]
 
 
 def _up_to_runner(words: list[str]) -> list[str]:

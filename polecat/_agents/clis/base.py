@@ -13,6 +13,7 @@ from typing import Any
 from gastown._core.settings.schema.agents import AgentSettings
 from gastown._core.system.environment import python_module
 from gastown._core.tmux.pane import Pane
+from polecat._agents.clis.allowed_commands import TEST_RUNNERS
 from polecat._agents.clis.hooks import leave_for_hook
 from polecat._agents.clis.transcripts.digest import Digest
 from polecat._agents.clis.transcripts.events import Event, Row
@@ -35,8 +36,8 @@ class Setup:
 
     @property
     def commands(self) -> tuple[str, ...]:
-        """The project's commands, and those that the person allows besides."""
-        return (*self.project_commands, *self.options.allow)
+        """Those that set the project up and test it, and those that the person allows besides."""
+        return (*TEST_RUNNERS, *self.project_commands, *self.options.allow)
 
     @property
     def args(self) -> list[str]:
@@ -128,7 +129,9 @@ class Cli(ABC):
     def question(self, setup: Setup, asked: Question) -> Headless: ...
 
     @abstractmethod
-    def worker(self, setup: Setup, scratch: Path, env: Mapping[str, str]) -> Headless: ...
+    def worker(
+        self, setup: Setup, folder: Path, scratch: Path, env: Mapping[str, str]
+    ) -> Headless: ...
 
     @abstractmethod
     def final_message(self, output: str) -> str:
@@ -137,6 +140,10 @@ class Cli(ABC):
     @abstractmethod
     def tokens_used(self, output: str) -> Tokens:
         """Read what a headless run cost from what it printed. It raises if that does not say."""
+
+    def why_it_asks(self, agent: str, setup: Setup, signals: dict[str, Any]) -> str:
+        """What the person should know about a permission dialog that does not say it itself."""
+        return ""
 
     def shows_idle(self, pane: Pane, screen: str) -> bool:
         """Whether the screen shows the turn's end, for a CLI whose transcript does not."""

@@ -16,6 +16,13 @@ from gastown._core.system.files import write_atomically
 from polecat._agents.clis.allowed_commands import GIT_COMMANDS, GT_COMMANDS
 from polecat._agents.clis.base import SIGNAL, Cli, Headless, Question, Setup, home_folder
 from polecat._agents.clis.dialogs.claude import with_permission_hook
+from polecat._agents.clis.permissions.claude import (
+    BYPASS,
+    has_default_mode,
+    merged,
+    permission_settings,
+)
+from polecat._agents.clis.permissions.claude_approvals import Approvals
 from polecat._agents.clis.transcripts import events as ev
 from polecat._agents.clis.transcripts.digest import Digest, written_at
 from polecat._agents.clis.transcripts.index import LaunchRecord, Transcripts
@@ -64,20 +71,32 @@ class Claude(Cli):
     def launch(self, start: Start, setup: Setup, session: str, resume: bool) -> Launch:
         place = start.place
         folder = Path(start.env.get("CLAUDE_CONFIG_DIR") or home_folder(start.env))
-        trust(folder / ".claude.json", place.repo)
+        state = folder / ".claude.json"
+        approved = Approvals(start.checkout, place.sandbox, state, home_folder(start.env))
+        trust(state, place.repo, approved.project_entry())
         hook = {"type": "command", "command": shlex.join([*SIGNAL, str(place.state_dir)])}
-        settings = _permissions(setup, (*GT_COMMANDS, *GIT_COMMANDS)) | {
+        own = {
             "hooks": {name: [{"hooks": [hook]}] for name in _HOOKS.split()},
             # Where the person has turned its sandbox on, gt must still reach the town.
             "sandbox": {"excludedCommands": [f"{command}:*" for command in GT_COMMANDS]},
             # A suggestion in the input box would look like a draft.
             "promptSuggestionEnabled": False,
         }
+        allowed = permission_settings(setup, (*GT_COMMANDS, *GIT_COMMANDS), place.sandbox)
+        settings = merged(approved.settings(self.home(start.env)), allowed, own)
         file = place.state_dir / "claude-settings.json"
         write_atomically(file, json.dumps(with_permission_hook(settings, hook), indent=2))
         argv = [*_command(setup), "--settings", str(file)]
         argv += ["--resume" if resume else "--session-id", session, "--", start.prompt]
         return Launch(argv)
+
+    def why_it_asks(self, agent: str, setup: Setup, signals: dict[str, Any]) -> str:
+        if not has_default_mode(setup) or signals.get("mode", "auto") == "auto":
+            return ""
+        return (
+            "Claude is not in auto mode, which some models and gateways lack. "
+            f"agents.{agent.partition(' ')[0]}.allow lets more commands through."
+        )
 
     def discover(self, record: LaunchRecord, found: Transcripts) -> None:
         for session in record.sessions:
@@ -128,8 +147,8 @@ class Claude(Cli):
         argv += ["--output-format", "json", "--json-schema", json.dumps(asked.schema)]
         return Headless([*argv, f"--system-prompt={asked.system}"])
 
-    def worker(self, setup: Setup, scratch: Path, env: Mapping[str, str]) -> Headless:
-        settings = json.dumps(_permissions(setup, ()))
+    def worker(self, setup: Setup, folder: Path, scratch: Path, env: Mapping[str, str]) -> Headless:
+        settings = json.dumps(permission_settings(setup, (), folder))
         argv = [*_command(setup), "-p", "--output-format", "json", "--settings", settings]
         return Headless(argv)
 
@@ -155,21 +174,12 @@ def _result(output: str) -> Any:
 
 
 def _command(setup: Setup) -> list[str]:
-    bypass = "--dangerously-skip-permissions"
-    mode = setup.default("--permission-mode", "auto", bypass)
-    mode = [bypass] if setup.options.bypass_permissions else mode
+    mode = setup.default("--permission-mode", "auto", BYPASS)
+    mode = [BYPASS] if setup.options.bypass_permissions else mode
     return [setup.options.program, *setup.args, *setup.model, *mode]
 
 
-def _permissions(setup: Setup, commands: tuple[str, ...]) -> dict[str, Any]:
-    allowed = [f"Bash({command}:*)" for command in (*commands, *setup.commands)]
-    return {
-        "permissions": {"allow": allowed},
-        "skipDangerousModePermissionPrompt": setup.options.bypass_permissions,
-    }
-
-
-def trust(file: Path, repo: Path) -> None:
+def trust(file: Path, repo: Path, choices: dict[str, Any]) -> None:
     """Mark a repository as trusted. Its worktrees inherit that, but a folder above cannot give it.
 
     A file that cannot be understood is left alone, and Claude's own dialog then says why.
@@ -177,9 +187,12 @@ def trust(file: Path, repo: Path) -> None:
     with suppress(OSError, ValueError, AttributeError, TypeError), _claudes_lock(file):
         state = json.loads(file.read_bytes()) if file.exists() else {}
         project = state.setdefault("projects", {}).setdefault(str(repo), {})
-        if project.get("hasTrustDialogAccepted") and state.get("hasCompletedOnboarding"):
+        wanted = choices | {"hasTrustDialogAccepted": True}
+        changes = {k: v for k, v in wanted.items() if (project.get(k) or None) != (v or None)}
+        if not changes and state.get("hasCompletedOnboarding"):
             return
-        project["hasTrustDialogAccepted"] = state["hasCompletedOnboarding"] = True
+        project |= changes
+        state["hasCompletedOnboarding"] = True
         mode = stat.S_IMODE(file.stat().st_mode) if file.exists() else 0o600
         write_atomically(file, json.dumps(state, indent=2), mode=mode)
 

@@ -13,18 +13,25 @@ from typing import Any
 
 from gastown._core.errors import NoAnswer
 from gastown._core.system.environment import minimal
-from gastown._core.system.files import write_atomically
 from gastown._core.system.run import run
 from gastown._core.tmux.pane import Pane
 from polecat._agents.clis.allowed_commands import GT_COMMANDS
 from polecat._agents.clis.base import SIGNAL, Cli, Headless, Question, Setup, home_folder
 from polecat._agents.clis.hooks import changing_signals
+from polecat._agents.clis.permissions.caches import cache_folders
+from polecat._agents.clis.permissions.codex import (
+    git_folders,
+    prepare_sandbox,
+    toml,
+    write_rules,
+)
+from polecat._agents.clis.permissions.codex_hooks import hook_choices
 from polecat._agents.clis.screen import above_box
 from polecat._agents.clis.transcripts import events as ev
 from polecat._agents.clis.transcripts.digest import LONGEST_ROW, Digest, written_at
 from polecat._agents.clis.transcripts.index import LaunchRecord, Transcripts
 from polecat._agents.clis.transcripts.limits import reset_time
-from polecat._agents.interface import Activity, Delivery, Launch, Start, Tokens, Workplace
+from polecat._agents.interface import Activity, Delivery, Launch, Start, Tokens
 
 _BYPASS = "--dangerously-bypass-approvals-and-sandbox"
 # Codex adds its event as a last argument, which the shell takes and drops.
@@ -55,20 +62,24 @@ class Codex(Cli):
     def launch(self, start: Start, setup: Setup, session: str, resume: bool) -> Launch:
         place = start.place
         rig = place.sandbox.parent.parent
-        _write_rules(rig)
-        trusted = (f'{_toml(str(path))}={{trust_level="trusted"}}' for path in (rig, place.sandbox))
-        argv = [setup.options.program, *(["resume"] if resume else []), "--no-daemon"]
-        argv += ["-c", f"projects={{{','.join(trusted)}}}"]
+        own = [command for command in setup.project_commands if str(place.sandbox) in command]
+        write_rules(rig, (*GT_COMMANDS, *(c for c in setup.project_commands if c not in own)))
+        placed = prepare_sandbox(start, [*own, *setup.options.allow])
+        trusted = (f'{toml(str(path))}={{trust_level="trusted"}}' for path in (rig, place.sandbox))
+        project = ["-c", f"projects={{{','.join(trusted)}}}"]
         # With the rig's folder as the project, its rules apply to polecats and to nobody else.
-        argv += _config(project_root_markers=[".repo.git"], notify=_WAKE)
+        project += _config(project_root_markers=[".repo.git"])
+        argv = [setup.options.program, *(["resume"] if resume else []), "--no-daemon", *project]
+        argv += hook_choices(start, self.home(start.env), [setup.options.program, *project])
+        argv += _config(notify=_WAKE)
         # A login shell may reset PATH, and lose `gt` with it.
         argv += _config(allow_login_shell=False, check_for_update_on_startup=False)
         argv += _permissions(setup)
         if not (setup.options.bypass_permissions or setup.gives(_BYPASS)):
             argv += setup.default("--ask-for-approval", "on-request", "-a", "--approve-for-me")
-            argv += [f"--add-dir={folder}" for folder in _git_folders(place)]
+            argv += _writable(setup, [*git_folders(place), *cache_folders(start.env, rig)])
         argv += [*setup.model, *setup.args, "--", *([session] if resume else []), start.prompt]
-        return Launch(argv)
+        return Launch(argv, placed=placed)
 
     def discover(self, record: LaunchRecord, found: Transcripts) -> None:
         """Find the transcripts by their folder and start time, since Codex picks the ids."""
@@ -163,8 +174,9 @@ class Codex(Cli):
         off += [f"mcp_servers.{name}.enabled" for name in _mcp_servers(self.home(asked.env))]
         return Headless([*argv, *_config(**dict.fromkeys(off, False)), "-"])
 
-    def worker(self, setup: Setup, scratch: Path, env: Mapping[str, str]) -> Headless:
+    def worker(self, setup: Setup, folder: Path, scratch: Path, env: Mapping[str, str]) -> Headless:
         argv = [setup.options.program, "exec", "--skip-git-repo-check", *_permissions(setup)]
+        argv += _writable(setup, cache_folders(env, folder))
         if not setup.gives("--approve-for-me"):
             argv += _config(approval_policy="never")
         argv += [] if setup.gives("--json") else ["--json"]
@@ -208,13 +220,8 @@ def _unheard(signals: dict[str, Any], digest: Digest) -> list[Any]:
     return [entry for entry in signals.get("queued", []) if not digest.heard_since(*entry)]
 
 
-def _toml(value: object) -> str:
-    """Write a value as TOML, in which strings, numbers, booleans and lists look as in JSON."""
-    return json.dumps(value, ensure_ascii=False)
-
-
 def _config(**values: object) -> list[str]:
-    return [word for key, value in values.items() for word in ("-c", f"{key}={_toml(value)}")]
+    return [word for key, value in values.items() for word in ("-c", f"{key}={toml(value)}")]
 
 
 def _permissions(setup: Setup) -> list[str]:
@@ -223,30 +230,14 @@ def _permissions(setup: Setup) -> list[str]:
     return setup.default("--sandbox", "workspace-write", "-s", _BYPASS, "--approve-for-me")
 
 
-def _write_rules(rig: Path) -> None:
-    """Write the rules that let some commands run outside Codex's sandbox.
-
-    Inside it there is no network and no tmux, and process ids differ.
-    """
-    file = rig / ".codex" / "rules" / "gt.rules"
-    file.parent.mkdir(parents=True, exist_ok=True)
-    patterns = (json.dumps(command.split()) for command in GT_COMMANDS)
-    rules = (f'prefix_rule(pattern={pattern}, decision="allow")\n' for pattern in patterns)
-    write_atomically(file, "".join(rules), durable=False)
-
-
-def _git_folders(place: Workplace) -> list[Path]:
-    """Return the git folders that a commit writes to.
-
-    The hooks and settings stay read-only, since gt runs git in that repository too.
-    """
-    folders = [place.repo / name for name in ("objects", "refs", "logs", "lfs")]
-    for folder in folders:
-        folder.mkdir(exist_ok=True)
-    with suppress(OSError):
-        link = (place.sandbox / ".git").read_text().removeprefix("gitdir:").strip()
-        folders.append(place.repo / "worktrees" / Path(link).name)
-    return folders
+def _writable(setup: Setup, folders: list[Path]) -> list[str]:
+    if (
+        setup.options.bypass_permissions
+        or setup.gives(_BYPASS)
+        or "read-only" in setup.options.args
+    ):
+        return []
+    return [f"--add-dir={folder}" for folder in folders]
 
 
 def _mcp_servers(home: Path) -> list[str]:

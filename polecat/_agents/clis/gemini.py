@@ -14,6 +14,8 @@ from gastown._core.system.files import write_atomically
 from gastown._core.tmux.pane import Pane
 from polecat._agents.clis.allowed_commands import GIT_COMMANDS, GT_COMMANDS
 from polecat._agents.clis.base import SIGNAL, Cli, Headless, Question, Setup, home_folder
+from polecat._agents.clis.permissions.checkout import bring_local_files
+from polecat._agents.clis.permissions.gemini import carry_approvals, is_trusted, policy_for
 from polecat._agents.clis.transcripts import events as ev
 from polecat._agents.clis.transcripts.digest import written_at
 from polecat._agents.clis.transcripts.index import LaunchRecord, Transcripts
@@ -22,8 +24,6 @@ from polecat._agents.interface import Activity, Launch, Start, Tokens
 
 _HOOK_VARIABLE = "GT_AGENT_HOOK"
 _HOOKS = ("SessionStart", "BeforeAgent", "AfterTool", "AfterAgent", "Notification")
-# Unlike the other two, it asks even before these.
-_LOOKING = ("cat", "cd", "echo", "grep", "head", "ls", "pwd", "tail", "wc")
 _UNFINISHED = ("scheduled", "validating", "awaiting_approval", "executing")
 _INJECTED = ("<session_context>", "<hook_context>", "System: ")
 _WRAPPING = re.compile(
@@ -72,6 +72,7 @@ class Gemini(Cli):
         state_dir = start.place.state_dir
         with suppress(OSError):  # Without hooks, messages wait until the agent is idle.
             _install_extension(self.home(start.env))
+        carry_approvals(start, self.home(start.env))
         hook = state_dir / "hook.sh"
         write_atomically(hook, f"exec {shlex.join([*SIGNAL, str(state_dir)])}\n")
         argv = self._command(setup, state_dir, start.env, (*GT_COMMANDS, *GIT_COMMANDS))
@@ -85,15 +86,18 @@ class Gemini(Cli):
             argv = ["/bin/sh", "-c", script, "sh", *argv, "--resume", session]
         else:
             argv += ["--session-id", session, f"--prompt-interactive={self.literal(start.prompt)}"]
-        return Launch(argv, {_HOOK_VARIABLE: str(hook)})
+        placed = bring_local_files(start.checkout, start.place.sandbox, ".gemini/settings.json")
+        env = {_HOOK_VARIABLE: str(hook)}
+        # `--skip-trust` comes too late for the project's settings to be read.
+        if is_trusted(start.checkout, self.home(start.env)):
+            env["GEMINI_CLI_TRUST_WORKSPACE"] = "true"
+        return Launch(argv, env, placed)
 
     def _command(
         self, setup: Setup, folder: Path, env: Mapping[str, str], commands: Sequence[str]
     ) -> list[str]:
-        prefixes = json.dumps([*commands, *_LOOKING, *setup.commands], ensure_ascii=False)
-        rule = f'toolName = "run_shell_command"\ncommandPrefix = {prefixes}\ndecision = "allow"'
         policy = folder / "gemini-policy.toml"
-        write_atomically(policy, f"[[rule]]\n{rule}\npriority = 0\n")
+        write_atomically(policy, policy_for((*commands, *setup.commands)))
         mode = "yolo" if setup.options.bypass_permissions else "auto_edit"
         argv = [setup.options.program, *setup.args, *setup.model, "--skip-trust"]
         argv += setup.default("--approval-mode", mode, "--yolo", "-y")
@@ -159,7 +163,7 @@ class Gemini(Cli):
         env = {"GEMINI_SYSTEM_MD": str(system), "GEMINI_CLI_HOME": str(home.parent)}
         return Headless(argv, env | {"GEMINI_CLI_TRUST_WORKSPACE": "true"})
 
-    def worker(self, setup: Setup, scratch: Path, env: Mapping[str, str]) -> Headless:
+    def worker(self, setup: Setup, folder: Path, scratch: Path, env: Mapping[str, str]) -> Headless:
         return Headless([*self._command(setup, scratch, env, ()), "--output-format", "json"])
 
     def final_message(self, output: str) -> str:

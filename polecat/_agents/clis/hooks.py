@@ -71,6 +71,8 @@ def answer_hook(
     if event.get("agent_id") or name not in (*_STARTS, *_AFTER_TOOLS, *_STOPS):
         return {}, False
     state["transcript"] = _transcript(event)
+    if mode := event.get("permission_mode"):
+        state["mode"] = mode
     match event.get("context_window"):
         case {"context_window_size": int(window)} if window > 0:
             state["window"] = window

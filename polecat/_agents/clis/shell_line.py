@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Iterable
 
 LONGEST_LINE = 100_000
 # How agents pass a commit message of several lines. With its delimiter quoted, it is plain text.
@@ -13,20 +14,42 @@ _BLANK = re.compile(r"(?:[ \t]|\\\n)+")
 _WORD = re.compile(
     r"""(?!\#)(?:[^\s'"\\$`;&|<>(){}]|\\.|'[^']*'|"(?:[^"\\$`]|\\.|\$(?=["|)\\ ](?!\n)))*+")++"""
 )
+_ANY_WORD = r"""(?!#)(?:[^\s'"\\`;&|(){}]|>&|\\.|'[^']*'|"(?:[^"\\`]|\\.)*+")++"""
+_KEYWORD = re.compile(r"(?:if|for|while|until|case)$")
 
 
-def simple_commands(line: str) -> list[list[str]] | None:
+def as_written(line: str) -> list[list[str]]:
+    """Return the words of each command of a line, with their quotes and variables.
+
+    A line that cannot be taken apart, such as a loop, is returned as one word.
+    """
+    commands: list[list[str]] = [[]]
+    for separator, word, other in re.findall(rf"({_SEPARATOR.pattern})|({_ANY_WORD})|(\S)", line):
+        if other or (not commands[-1] and _KEYWORD.match(word)) or word.startswith("<<"):
+            return [[line]]
+        if separator:
+            commands.append([])
+        else:
+            commands[-1].append(word)
+    return [words for words in commands if words]
+
+
+def simple_commands(line: str, known: Iterable[str] = ()) -> list[list[str]] | None:
     """Return the words of each command that `&&`, `||`, `;`, `|` or a new line joins.
 
     Return None if the line has any other syntax, such as a variable, a substitution, a background
-    job or a redirection to a file, since its words then do not tell what it does.
+    job or a redirection to a file, since its words then do not tell what it does. A
+    command that starts with one of the `known` texts has that as its first word, whatever is in it.
     """
     if len(line) > LONGEST_LINE:
         return None
     commands: list[list[str]] = [[]]
-    at = 0
+    texts = "|".join(map(re.escape, sorted(known, key=len, reverse=True))) or "(?!)"
+    at, start = 0, re.compile(rf"(?:{texts})(?=[\s;&|]|\Z)")
     while at < len(line):
-        if found := _BLANK.match(line, at) or _DISCARD.match(line, at):
+        if not commands[-1] and (found := start.match(line, at)):
+            commands[-1].append(found[0])
+        elif found := _BLANK.match(line, at) or _DISCARD.match(line, at):
             if found[0].startswith("\\") and line[at - 1 : at].strip():
                 return None  # The shell would join the two halves into one word.
         elif found := _SEPARATOR.match(line, at):

@@ -24,7 +24,7 @@ class ProtocolRuns:
         env = added_environment(setup, asked.env) | dict(cli.question_env)
         return Headless([*_ONCE, str(asked.scratch)], env)
 
-    def worker(self, setup: Setup, scratch: Path, env: Mapping[str, str]) -> Headless:
+    def worker(self, setup: Setup, folder: Path, scratch: Path, env: Mapping[str, str]) -> Headless:
         plan_for(self.name, setup).save(scratch)
         return Headless([*_ONCE, str(scratch)], added_environment(setup, env))
 

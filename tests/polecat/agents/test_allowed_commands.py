@@ -1,6 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
+from gastown._core.rigs.detection.python import IN_VENV, MAKE_VENV
 from gastown._core.settings.schema import Settings
 from gastown._core.settings.schema.agents import AgentSettings
 from polecat._agents.clis.allowed_commands import allowed_commands, is_allowed, project_commands
@@ -83,11 +84,21 @@ def test_any_other_line_is_not(line, tmp):
         ("python3 -m unittest discover -s tests", ("python3 -m unittest",)),
         ("go vet ./...; go test ./...", ("go vet ./...", "go test")),
         ("sh -c 'make test'", ("sh -c 'make test'",)),
-        ("npm ci && cp a $HOME", ("npm ci",)),
+        ("npm ci && cp a $HOME", ("npm ci", "cp a $HOME", "npm ci && cp a $HOME")),
+        ("for d in a b; do make -C $d; done", ("for d in a b; do make -C $d; done",)),
     ],
 )
 def test_the_projects_commands_end_at_the_test_runner(line, commands):
     assert project_commands(settings(line)) == commands
+
+
+def test_the_projects_own_commands_may_have_any_syntax(tmp):
+    setup = f"{MAKE_VENV} && .venv/bin/pip install -q -e '.[dev]'"
+    test = f"{IN_VENV}python3 -m pytest"
+    commands = project_commands(settings(test, setup))
+    assert is_allowed(f"{setup} && {test} tests/test_a.py | tail", commands, tmp)
+    assert not is_allowed(f"{test} $(rm a)", commands, tmp)
+    assert not is_allowed(f"{IN_VENV}python3 -c 1", commands, tmp)
 
 
 @pytest.mark.parametrize("entry", ["npm *", "a && b", "Bash(ls)", "''", "it's"])

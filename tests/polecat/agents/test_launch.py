@@ -68,9 +68,10 @@ def test_claudes_state_gains_the_trust_and_keeps_all_else(tmp):
     real.write_text(json.dumps({"theme": "é", "projects": {"/other": {"x": 1}}}))
     (tmp / "home" / ".claude.json").symlink_to(real)
     replay = Replay(tmp, "claude")
+    trusted = {"hasTrustDialogAccepted": True, "hasClaudeMdExternalIncludesWarningShown": True}
     assert json.loads(real.read_text()) == {
         "theme": "é",
-        "projects": {"/other": {"x": 1}, str(replay.place.repo): {"hasTrustDialogAccepted": True}},
+        "projects": {"/other": {"x": 1}, str(replay.place.repo): trusted},
         "hasCompletedOnboarding": True,
     }
     written = real.stat().st_ino

@@ -18,6 +18,7 @@ MESSAGE = {"id": "1", "model": MODEL, "content": "Hello.", "usage": USAGE}
 REPLY = {"type": "assistant", "message": MESSAGE}
 # Stands in for Claude Code: writes one reply to the transcript that it was told to keep.
 CLAUDE = f"""#!/bin/sh
+[ "$1" = --version ] && exit
 until [ "$1" = --session-id ]; do shift; done
 mkdir -p ~/.claude/projects/p
 echo '{json.dumps(REPLY)}' > ~/.claude/projects/p/$2.jsonl

@@ -1,0 +1,1 @@
+"""What each CLI may do in a sandbox without asking."""

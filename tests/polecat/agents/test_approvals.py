@@ -1,0 +1,106 @@
+"""What is carried from the person's checkout to a sandbox."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from polecat._agents.clis.permissions.caches import cache_folders
+from polecat._agents.clis.permissions.checkout import bring_local_files
+from polecat._agents.clis.permissions.claude_approvals import Approvals
+from polecat._agents.clis.permissions.claude_hook import decision
+from polecat._agents.clis.permissions.codex import prepare_sandbox
+from polecat._agents.clis.permissions.gemini import carry_approvals
+from polecat._agents.interface import Start, Workplace
+from tests.support.repos import make_checkout, write
+
+
+def claudes_settings(tmp, local, own=None):
+    files = {
+        "app/.claude/settings.local.json": local if isinstance(local, str) else json.dumps(local),
+        "box/.mcp.json": json.dumps({"mcpServers": {"a": {}, "b": {}}}),
+        ".claude/settings.json": json.dumps(own or {}),
+    }
+    write(tmp, files)
+    return Approvals(tmp / "app", tmp / "box", tmp / ".claude.json", tmp).settings(tmp / ".claude")
+
+
+def start_in(tmp):
+    place = Workplace(make_checkout(tmp / "box"), tmp, tmp, tmp, "")
+    return Start(place, "", Path(), {}, False, checkout=make_checkout(tmp / "app"))
+
+
+@pytest.mark.parametrize(
+    ("local", "own", "enabled", "disabled"),
+    [
+        ({"enabledMcpjsonServers": ["a"]}, {}, ["a"], ["b"]),
+        ({}, {"enabledMcpjsonServers": ["b"]}, ["b"], ["a"]),
+        ({"disabledMcpjsonServers": ["a"]}, {"enableAllProjectMcpServers": True}, ["b"], ["a"]),
+        ({"enabledMcpjsonServers": "a", "permissions": []}, {}, [], ["a", "b"]),
+        ('{"enableAllProjectMcpServers": true', {}, [], ["a", "b"]),
+    ],
+)
+def test_each_mcp_server_is_on_only_if_the_person_said_so(tmp, local, own, enabled, disabled):
+    settings = claudes_settings(tmp, local, own)
+    assert settings["enabledMcpjsonServers"] == enabled
+    assert settings["disabledMcpjsonServers"] == disabled
+
+
+def test_a_rule_about_the_checkout_is_about_the_sandbox(tmp):
+    rules = {
+        "allow": ["Edit(/src/**)", f"Bash({tmp}/app/run:*)", f"Read(/{tmp}/app2/**)"],
+        "deny": ["Read(~/app/.env)"],
+        "additionalDirectories": ["../docs", "src"],
+        "defaultMode": "bypassPermissions",
+    }
+    assert claudes_settings(tmp, {"permissions": rules})["permissions"] == {
+        "allow": [f"Edit(/{tmp}/box/src/**)", f"Bash({tmp}/box/run:*)", f"Read(/{tmp}/app2/**)"],
+        "ask": [],
+        "deny": [f"Read(/{tmp}/box/.env)", f"Read(/{tmp}/app/.env)"],
+        "additionalDirectories": [f"{tmp}/docs"],
+    }
+
+
+def test_claudes_hook_allows_nothing_outside_the_sandbox(tmp):
+    def allows(line, folder="box"):
+        event = {"tool_input": {"command": line}, "cwd": f"{tmp}/{folder}"}
+        return bool(decision(event, tmp / "box", ["git restore"]))
+
+    write(tmp, {"box/src/a": "", "app/a": "", "home/key": ""})
+    assert allows("git restore .", "box/src") and allows("grep -r /api/ src/*")
+    assert not allows("git restore .", "app")
+    assert not (allows("cat ~/k*") or allows("cat ../app/a") or allows(f"grep --file={tmp}/app/a"))
+
+
+def test_only_untracked_files_are_brought_and_never_through_a_symlink(tmp):
+    app, box = make_checkout(tmp / "app", {"c/tracked": ""}), make_checkout(tmp / "box")
+    write(app, {"c/mine": "mine", "link/mine": ""})
+    (box / "link").symlink_to(tmp / "home")
+    bring_local_files(app, box, "c/*", "link/*")
+    assert [file.name for file in (box / "c").iterdir()] == ["mine"]
+    assert not (tmp / "home/mine").exists()
+
+
+def test_a_command_that_is_no_longer_allowed_leaves_codexs_rules(tmp):
+    start, rules = start_in(tmp), tmp / "box/.codex/rules/gt.rules"
+    prepare_sandbox(start, ["npm run lint"])
+    assert '["npm", "run", "lint"]' in rules.read_text()
+    assert prepare_sandbox(start, []) == [".codex/rules/gt.rules"]
+    assert rules.read_text() == ""
+
+
+def test_geminis_accepted_agents_replace_those_of_an_earlier_sandbox(tmp):
+    accepted = {f"{tmp}/app": {"a": "1"}, f"{tmp}/box": {"b": "2"}}
+    write(tmp, {"acknowledgments/agents.json": json.dumps(accepted)})
+    carry_approvals(start_in(tmp), tmp)
+    now = json.loads((tmp / "acknowledgments/agents.json").read_text())
+    assert now == {folder: {"a": "1"} for folder in accepted}
+
+
+def test_the_caches_of_installed_tools_are_writable_but_never_the_home(tmp):
+    for name in ("cargo", "npm"):
+        (tmp / "tools" / name).touch(mode=0o755)
+    home = tmp / "home"
+    env = {"HOME": str(home), "PATH": str(tmp / "tools"), "npm_config_cache": str(home)}
+    found = {str(folder.relative_to(home)) for folder in cache_folders(env, tmp)}
+    assert found - {"Library/Caches"} == {".cache", ".cargo/registry", ".cargo/git"}
