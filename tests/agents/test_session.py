@@ -37,17 +37,24 @@ class Tools:
             "gemini": Call(
                 "read_file", {"file_path": path, "start_line": first, "end_line": first + 40}
             ),
+            "opencode": Call("read", {"filePath": path, "offset": first, "limit": 40}),
+            "copilot": Call("view", {"path": path, "view_range": [first, first + 40]}),
+            "qwen": Call("read_file", {"file_path": path, "offset": first, "limit": 40}),
         }[self.crew.cli]
 
     def insert(self, name, added, before):
         path = str(self.crew.sandbox / name)
-        change = {"file_path": path, "old_string": before, "new_string": added + before}
+        after = added + before
+        change = {"file_path": path, "old_string": before, "new_string": after}
         lines = "".join(f"+{line}\n" for line in added.splitlines())
         patch = f"*** Begin Patch\n*** Update File: {name}\n@@\n{lines} {before}\n*** End Patch"
         return {
             "claude": Call("Edit", change),
             "codex": Run(f"apply_patch <<'EOF'\n{patch}\nEOF"),
             "gemini": Call("replace", change | {"instruction": "Add these lines."}),
+            "opencode": Call("edit", {"filePath": path, "oldString": before, "newString": after}),
+            "copilot": Call("edit", {"path": path, "old_str": before, "new_str": after}),
+            "qwen": Call("edit", change),
         }[self.crew.cli]
 
 

@@ -1,6 +1,8 @@
 """What is carried from the person's checkout to a sandbox."""
 
 import json
+import re
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -10,7 +12,7 @@ from polecat._agents.clis.permissions.checkout import bring_local_files
 from polecat._agents.clis.permissions.claude_approvals import Approvals
 from polecat._agents.clis.permissions.claude_hook import decision
 from polecat._agents.clis.permissions.codex import prepare_sandbox
-from polecat._agents.clis.permissions.gemini import carry_approvals
+from polecat._agents.clis.permissions.gemini import carry_approvals, is_trusted, policy_for
 from polecat._agents.interface import Start, Workplace
 from tests.support.repos import make_checkout, write
 
@@ -104,3 +106,23 @@ def test_the_caches_of_installed_tools_are_writable_but_never_the_home(tmp):
     env = {"HOME": str(home), "PATH": str(tmp / "tools"), "npm_config_cache": str(home)}
     found = {str(folder.relative_to(home)) for folder in cache_folders(env, tmp)}
     assert found - {"Library/Caches"} == {".cache", ".cargo/registry", ".cargo/git"}
+
+
+def test_no_pattern_for_gemini_has_a_quantified_group():
+    """It would drop that rule, and `find -delete` would then run unasked."""
+    rules = tomllib.loads(policy_for(["git commit", "make 'a(b)*'"]))["rule"]
+    patterns = [rule["commandRegex"] for rule in rules if "commandRegex" in rule]
+    assert patterns and not any(re.search(r"\)[*+?{]", pattern) for pattern in patterns)
+
+
+@pytest.mark.parametrize(
+    ("choices", "trusted"),
+    [
+        ({}, False),
+        ({"/a/other": "TRUST_PARENT"}, True),
+        ({"/a": "TRUST_FOLDER", "/a/app": "DO_NOT_TRUST"}, False),
+    ],
+)
+def test_the_nearest_choice_says_whether_gemini_trusts_the_checkout(tmp, choices, trusted):
+    write(tmp, {"trustedFolders.json": json.dumps(choices)})
+    assert is_trusted(Path("/a/app"), tmp) == trusted
