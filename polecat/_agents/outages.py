@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from enum import StrEnum
 from typing import Any, Self
 
@@ -11,7 +11,7 @@ from gastown._core.console.durations import parse_duration
 from gastown._core.console.text import last_lines, one_line
 from gastown._core.errors import GtError
 from gastown._core.system.user_commands import Outcome
-from polecat._agents.clis.transcripts.limits import reset_time
+from polecat._agents.clis.transcripts.limits import reset_time, zone_at_start
 from polecat._agents.interface import Tokens
 
 TRY_AGAIN_STATUS = 75
@@ -124,8 +124,8 @@ def _reset_in(text: str, now: float) -> float | None:
     with suppress(GtError, ValueError):
         if found := _AT.search(text):
             then = datetime.fromisoformat(found[1].rstrip("."))
-            is_utc = not then.tzinfo and text[found.end() :].startswith(" UTC")
-            return (then.replace(tzinfo=UTC) if is_utc else then).timestamp()
+            zone = then.tzinfo or zone_at_start(text[found.end() :])
+            return then.replace(tzinfo=zone).timestamp()
         if found := _AFTER.search(text):
             return now + parse_duration(found[1])
     if found := _AFTER_HEADER.search(text):
