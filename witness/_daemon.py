@@ -31,6 +31,7 @@ from polecat._warm.spent import spent_in
 from witness._collisions.pace import CollisionWatch
 from witness._mail.merges import after_patrol
 from witness._patrol.cases import Case
+from witness._patrol.limits import time_to_next_reset
 from witness._patrol.patrol import Patrol
 
 _SPAWNS_AT_ONCE = 24
@@ -100,12 +101,14 @@ class _Witness:
     def _start_tasks(self, turn: CycleContext) -> float | None:
         if not has_room_on_disk(self._town, turn.settings):
             return _DISK_RECHECK
+        # First, or a limit could end between the two and be missed by both.
+        next_reset = time_to_next_reset(self._town)
         waiting = count_startable(self._town, self._rig, turn.settings.polecat.max_running)
         busy = turn.workers.running()
         free = [key for n in range(_SPAWNS_AT_ONCE) if (key := f"spawn-{n}") not in busy]
         for key in free[:waiting]:
             turn.workers.start(key, self._spawn)
-        return None
+        return next_reset
 
     def _spawn(self) -> float | None:
         """Spawn polecats for the waiting tasks in turn, without waiting for a patrol in between."""

@@ -23,6 +23,7 @@ from gastown._core.system.git import try_git
 from gastown._core.system.tool_versions import check_tool
 from gastown._core.town import Town
 from polecat._agents.comparators import lack_of_comparator
+from polecat._agents.fallbacks import fallback_problems
 from polecat._agents.registry import choose_agent
 from polecat._agents.versions import RELEASES, check_version
 
@@ -53,6 +54,8 @@ def agents(town: Town) -> Iterator[DoctorFinding]:
         except GtError as error:
             # With none chosen, `--agent` still works.
             yield from_error(error, Level.ERROR if chosen.polecat.agent else Level.WARNING)
+        for problem in fallback_problems(chosen, town.caller.env):
+            yield from_error(problem, Level.WARNING)
 
 
 def verifier(town: Town) -> Iterator[DoctorFinding]:

@@ -21,10 +21,10 @@ from gastown._core.system.process_table import UNREADABLE
 from gastown._core.system.run import run
 from gastown._core.town import Town
 from polecat._lifecycle.launch import Launch, gt_script, own_gt, plan_launch
-from polecat._state.polecats import live_polecats, process_of
+from polecat._state.polecats import live_polecats, process_of, state_dirs_of
 
 _HOOK = re.compile(r"""(?:['"]|exec )(/[^'"\n]*?)['"\\]* -E -P -m gastown agent-signal""")
-_FILES_WITH_HOOKS = ("launch", "agent/claude-settings.json", "agent/hook.sh")
+_FILES_WITH_HOOKS = ("../launch", "claude-settings.json", "hook.sh")
 
 
 class Stranded(NamedTuple):
@@ -95,7 +95,7 @@ def _pythons_of_hooks(town: Town) -> Iterator[tuple[Polecat, str]]:
             continue  # Its next launch writes them afresh.
         for name in _FILES_WITH_HOOKS:
             with suppress(OSError):
-                text = os.fsdecode((town.spawn_dir(polecat.id) / name).read_bytes())
+                text = os.fsdecode((state_dirs_of(town, polecat)[-1] / name).read_bytes())
                 if found := _HOOK.search(text):
                     unescaped = re.sub(r"\\u(\w{4})", lambda code: chr(int(code[1], 16)), found[1])
                     yield polecat, unescaped

@@ -18,6 +18,7 @@ from gastown._core.tmux.client import capture_history
 from gastown._core.town import Town
 from gastown.api._areas.history import Story, WorkPlace
 from gastown.api._records import PolecatInfo, what_is_next
+from polecat._lifecycle.choice import held_by_limits, why_held
 from polecat._sandbox.spent_branches import KEPT, command_to_restore
 from polecat._state.polecats import pane_of, polecat_on, sandbox_of
 from polecat._state.requests import requests_of
@@ -34,7 +35,7 @@ def find_story(town: Town, wanted: str, rig_name: str | None) -> Story:
         task = db.need(Task, task_id)
         query = select(Event).where(Event.task_id == task.id).order_by("id")
         events, live = db.exec(query).all(), polecat_on(db, task.id)
-        places = _work_places(db, task, live)
+        places, held = _work_places(db, task, live), held_by_limits(db, task.rig).get(task.id)
     if polecat:
         events = _events_during(polecat, events)
         live = live if live and live.id == polecat.id else None
@@ -44,7 +45,7 @@ def find_story(town: Town, wanted: str, rig_name: str | None) -> Story:
         task=task_json(task),
         polecat=polecat.address if polecat else None,
         events=[event_json(event) for event in events],
-        now=now,
+        now=why_held(task.id, held) if held else now,
         asker=asker,
         last_screen=screen or stored,
         work=[WorkPlace(where=where, command=command) for where, command in places],

@@ -20,6 +20,7 @@ from deacon._overview.standstill.check import check
 from deacon._overview.standstill.facts import Facts, RigFacts
 from deacon._overview.standstill.read import awaited_by, last_change, read_rig, with_awaited_rigs
 from deacon._overview.targets import with_lost_targets
+from gastown._core.console.durations import rfc3339
 from gastown._core.daemon.health import Health, healths
 from gastown._core.daemon.identity import DEACON, daemons_of
 from gastown._core.errors import Busy
@@ -44,6 +45,8 @@ from gastown.api._areas.status import (
     TmuxInfo,
     TownStatus,
 )
+from gastown.api._records import LimitInfo
+from polecat._state.limits import limit_json, limits_in_force
 from polecat._state.requests import request_json
 from polecat._state.swarms import Tally, tally
 from refinery._loop.rig.cards import Card, all_cards
@@ -72,6 +75,7 @@ class RigSnapshot:
     ended: Mapping[str, int]
     """How many tasks ended with each status in the last day."""
     collisions: Sequence[CollisionInfo]
+    held_by_limits: Mapping[str, float]
 
     @property
     def state(self) -> str:
@@ -95,6 +99,7 @@ class Snapshot:
     complete: bool = True
     """False if the town could not be read. `needs` then says why, and `rigs` is empty."""
     news: Sequence[AttentionItem] = ()
+    limits: Sequence[LimitInfo] = ()
 
     @property
     def cases(self) -> list[Case]:
@@ -143,6 +148,7 @@ def _read_town(
         ]
         needs = find_needs(db, [case for found in cases.values() for case in found])
         awaited = awaited_by(db, work)
+        limits = [limit_json(limit) for limit in limits_in_force(db).values()]
     needs += leftover_needs(town)
     needs += loop_needs(loops, rigs, deacon_runs=bool(daemons[DEACON].pid))
     needs = list({need.key: need for need in [*needs, *obstacles]}.values())
@@ -159,7 +165,7 @@ def _read_town(
         needs = [need for need in needs if need.rig in (None, rigs[0].name) or need.key in ends]
     news = sorted((need for need in needs if need.kind == NEWS), key=lambda one: -(one.since or 0))
     needs = most_urgent_first([need for need in needs if need.kind != NEWS])
-    return Snapshot(town, time.time(), daemons[DEACON], snapshots, needs, news=news)
+    return Snapshot(town, time.time(), daemons[DEACON], snapshots, needs, news=news, limits=limits)
 
 
 def overview_of(snapshot: Snapshot, *, longest_text: int | None = None) -> Overview:
@@ -172,6 +178,7 @@ def overview_of(snapshot: Snapshot, *, longest_text: int | None = None) -> Overv
             news=[item.as_json() for item in snapshot.news],
             tmux=TmuxInfo(socket_path=str(town.tmux_socket), running=bool(server_process(town))),
             deacon=daemon_info(snapshot.deacon),
+            limits=list(snapshot.limits),
             rigs=[_rig_status(town, found) for found in snapshot.rigs],
         ),
         read_at=snapshot.at,
@@ -207,6 +214,7 @@ def _rig_status(town: Town, found: RigSnapshot) -> RigStatus:
         ),
         polecats=[case_json(town, case) for case in found.cases],
         queued_tasks=[task.id for task in found.queued],
+        held_by_limits={task: rfc3339(at) for task, at in found.held_by_limits.items()},
         queue=[request_json(request) for request in found.requests],
         swarms=[swarm.as_json() for swarm in found.swarms],
         loops=[loop_brief(town, card) for card in found.loops],
@@ -244,6 +252,7 @@ def _read_rig(
         loops=[card for card in loops if card.rig == rig.name],
         ended=Counter(dict(db.exec(ended.group_by(Task.status)).all())),
         collisions=collisions_of(db, rig.name, cases),
+        held_by_limits=work.held_by_limits,
     )
 
 

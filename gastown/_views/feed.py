@@ -12,7 +12,7 @@ _STYLES = {
     "red": "task_failed dead zombie unresponsive launch_failed request_failed request_conflict "
     "done_failed notify_failed teardown_failed daemon_restarted loop_restarted",
     "yellow": "alert help stalled waiting task_blocked request_held frozen nudge escalate restart "
-    "stop loop_waits conflict_ahead denied",
+    "stop loop_waits conflict_ahead denied limit_reached fallback",
 }
 _STYLE_OF_KIND = {kind: style for style, kinds in _STYLES.items() for kind in kinds.split()}
 _KIND_WIDTH = 15

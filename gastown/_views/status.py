@@ -10,6 +10,7 @@ from gastown._core.console.quoting import title_of
 from gastown._core.console.text import plural
 from gastown._views.dialogs import exact_rows
 from gastown._views.formatting import STATE_STYLES, age, by_urgency, fit, severity_style, whole_rows
+from gastown._views.limits import held_lines, limit_lines, stand_in_lines
 from gastown._views.loops import brief_text, loop_style, waiting_text
 from gastown._views.request import is_for_person, standing_of
 from gastown._views.swarms import outcome_counts
@@ -29,6 +30,7 @@ def status_lines(overview: Overview, width: int, *, everything: bool = False) ->
     deacon = f"  Deacon {_daemon_words(status['deacon'], overview['read_at'])}"
     root = fit(status["town"], width - len(deacon) - 5)
     lines += [[], [("Town ", "bold"), (root, ""), (deacon, "dim")]]
+    lines += limit_lines(status["limits"], width)
     if not overview["complete"]:
         lines.append([("  Its rigs cannot be shown until that is settled.", "")])
     elif not status["rigs"]:
@@ -152,6 +154,7 @@ def polecat_lines(overview: Overview, rig: RigStatus, width: int, most: int) -> 
             (f"{state:{state_width}}  ", STATE_STYLES[state]),
             (fit(task, width - 8 - name_width - state_width, squeeze=False), ""),
         ]
+        yield from stand_in_lines(polecat, width)
         if state != "working" and not mode["frozen"]:
             words = what_is_next(polecat, overview["read_at"]) if witness_acts else ""
             upcoming = f"; {words}" if words else ""
@@ -189,6 +192,7 @@ def _queued_lines(overview: Overview, rig: RigStatus, width: int, most: int) -> 
         after = f"after {task['after']}: " if task["after"] else ""
         yield [("    " + fit(f"{task_id}  {after}{task['text']}", width - 4, squeeze=False), "")]
     yield from _more_line(queued, most, f"gt task list {rig['name']}")
+    yield from held_lines(rig, width)
 
 
 def queue_lines(overview: Overview, rig: RigStatus, width: int, most: int) -> Iterator[Line]:

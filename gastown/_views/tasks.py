@@ -67,6 +67,7 @@ def sling_outcome(result: SlingResult, *, no_wait: bool = False) -> str:
         ]
     else:
         room = "its sandbox is ready" if no_wait else "there is room"
+        room = "the usage limit has ended" if result["held_until"] else room
         awaited = result["waits_for"]
         verb = "has" if len(awaited) == 1 else "have"
         wait = f"{' and '.join(awaited)} {verb} merged" if awaited else room

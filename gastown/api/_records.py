@@ -89,6 +89,19 @@ class DialogInfo(TypedDict):
     """The exact command or edit."""
 
 
+class LimitInfo(TypedDict):
+    """An agent on which no polecat starts for now."""
+
+    agent: str
+    seen_at: str
+    until: str
+    reason: str
+    words: str
+    """What the agent said."""
+    failed: bool
+    """It is at no limit, but did not start as a fallback. A task that names it may still try."""
+
+
 class PolecatInfo(TypedDict):
     """A live polecat, as the Witness assesses it."""
 
@@ -112,6 +125,8 @@ class PolecatInfo(TypedDict):
     nudges: int
     restarts: int
     created_at: str
+    stands_in_for: str | None
+    """Its task's agent, while `agent` is a fallback."""
     dialog: DialogInfo | None
 
 

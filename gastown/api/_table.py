@@ -20,6 +20,7 @@ FUNCTIONS = {
     "removal": "polecat._operations.removal",
     "salvage": "polecat._operations.salvage",
     "costs": "polecat._operations.costs",
+    "limits": "polecat._operations.limits",
     "briefing": "polecat._operations.briefing",
     "agent": "polecat._operations.agent",
     "signals": "polecat._operations.signals",

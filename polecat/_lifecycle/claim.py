@@ -21,6 +21,7 @@ from gastown._core.system.clock import boot_id
 from gastown._core.system.files import private_dir, take_lock
 from gastown._core.town import Town
 from polecat._agents.interface import Tokens
+from polecat._lifecycle.choice import agent_to_start, held_by_limits
 from polecat._state.names import free_name
 from polecat._state.order import MUST_WAIT
 from polecat._state.polecats import lock_of
@@ -68,8 +69,11 @@ def startable_tasks(db: Db, rig: Rig, max_running: int) -> Sequence[str]:
     if db.town.restored_file.exists():
         return []
     room = max_running - db.exec(_RUNNING, params={"rig": rig.name}).one()
-    params = {"rig": rig.name, "room": room, "lost": alert_prefix(rig.name)}
-    return db.exec(_READY, params=params).all() if room > 0 else []
+    if room <= 0:
+        return []
+    held = held_by_limits(db, rig.name)
+    params = {"rig": rig.name, "room": room + len(held), "lost": alert_prefix(rig.name)}
+    return [task_id for task_id in db.exec(_READY, params=params) if task_id not in held][:room]
 
 
 def count_startable(town: Town, rig: str, max_running: int) -> int:
@@ -84,12 +88,14 @@ def claim(db: Db, task: Task, branch_prefix: str) -> Claim:
     spawn_id = os.urandom(8).hex()
     name = _name_for(db, task)
     earlier = db.exec(_EARLIER_TOKENS, params={"task": task.id})
+    agent, why_another = agent_to_start(db, task)
     polecat = Polecat(
         id=spawn_id,
         rig=task.rig,
         name=name,
         task_id=task.id,
-        agent=task.agent,
+        agent=agent,
+        stands_in_for=task.agent if why_another else None,
         branch=f"{branch_prefix}{name}/{task.id}-{spawn_id[:4]}",
         slot=free_slot(db),
         mail_floor=last_mail_id(db.raw),
@@ -102,6 +108,8 @@ def claim(db: Db, task: Task, branch_prefix: str) -> Claim:
     db.add(polecat)
     db.add(WatchRecord(spawn_id=spawn_id, boot=boot_id(), seen_at=time.monotonic()))
     record(db, "spawning", f"a slot was free for attempt {task.attempts}", polecat)
+    if why_another:
+        record(db, "fallback", why_another, polecat)
     private_dir(db.town.state / "spawns")
     lock = take_lock(lock_of(db.town, polecat), wait=1, what=f"the polecat {polecat.address}")
     return Claim(polecat, task, lock, queued_at)

@@ -57,6 +57,8 @@ def _take_over(
     from polecat._agents.clis.inherit import inherit
     from polecat._agents.protocol.agent import ProtocolAgent
 
+    if earlier.agent != polecat.agent:
+        return f"it was with {earlier.agent}"
     if earlier.name != polecat.name:
         # Gemini CLI would not find it, and its paths could lead any agent into another's sandbox.
         return f"it was in the sandbox of {earlier.name}"

@@ -9,7 +9,7 @@ from gastown._core.store.session import reading
 from gastown._core.store.tables.polecats import Phase, Polecat
 from gastown._core.store.tables.rigs import Rig
 from gastown._core.town import Town
-from polecat._agents.interface import Tokens
+from polecat._agents.interface import Reading, Tokens, total_of
 from polecat._agents.registry import load_agent
 from polecat._state.polecats import workplace_of
 
@@ -19,6 +19,12 @@ class Cost:
     polecat: Polecat
     tokens: Tokens | None
     """None for an agent that keeps no transcript."""
+
+
+def all_tokens(polecat: Polecat, latest: Reading) -> Tokens | None:
+    """Add what the polecat's earlier agents used to what its latest one has."""
+    earlier = (Tokens(**each["tokens"]) for each in polecat.earlier_agents if each["tokens"])
+    return total_of([*earlier, latest.tokens])
 
 
 def costs_of(town: Town, rig: Rig) -> list[Cost]:
@@ -32,6 +38,6 @@ def costs_of(town: Town, rig: Rig) -> list[Cost]:
         if polecat.phase == Phase.REMOVED:
             return Tokens(**polecat.tokens) if polecat.tokens else None
         place = workplace_of(town, rig, polecat)
-        return load_agent(polecat.agent, settings).read(place, None, "").tokens
+        return all_tokens(polecat, load_agent(polecat.agent, settings).read(place, None, ""))
 
     return [Cost(polecat, tokens_of(polecat)) for polecat in polecats]

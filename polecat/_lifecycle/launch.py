@@ -49,6 +49,8 @@ class Launch(StrEnum):
     """After tmux ended, which is not the agent's fault."""
     HANDOFF = "handoff"
     """A fresh conversation."""
+    FALLBACK = "fallback"
+    """Another agent, with a fresh conversation."""
     REWORK = "rework"
     """A first launch, which resumes the conversation of the polecat whose work was sent back."""
 

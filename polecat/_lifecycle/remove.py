@@ -37,6 +37,7 @@ from gastown._core.town import Town
 from polecat._agents.registry import load_agent
 from polecat._agents.terminal.prompts import last_words
 from polecat._lifecycle.belongings import confirm_push, delete_belongings, source_of
+from polecat._lifecycle.costs import all_tokens
 from polecat._lifecycle.launch import polecat_environment, stop_agent
 from polecat._lifecycle.nudges import drop_nudges
 from polecat._provenance.ungated import report_push
@@ -46,6 +47,7 @@ from polecat._salvage.store import Owner
 from polecat._sandbox.own_environment import sandbox_repointer, with_own_commands
 from polecat._sandbox.task_files import clear_ended_tasks, task_environment
 from polecat._sandbox.worktree import tear_down
+from polecat._state.limits import note_reply
 from polecat._state.polecats import sandbox_of, set_phase, workplace_of
 from polecat._state.remarks import all_remarks
 from polecat._state.removal_outcome import RemovalOutcome, settle_task
@@ -215,7 +217,9 @@ def _finish(
         polecat.removed_at, polecat.pid = time.time(), None
         task.last_message = storable(said)
         tell(task, *remarks)
-        polecat.tokens = asdict(last.tokens) if last.tokens else {}
+        polecat.tokens = asdict(spent) if (spent := all_tokens(polecat, last)) else {}
+        if polecat.exit and last.last_step_at:  # It may have worked only between two patrols.
+            note_reply(db, polecat, last.last_step_at, settings.witness.nudge_timeout)
         polecat.salvage_id = polecat.salvage_id if db.get(Salvage, polecat.salvage_id) else None
         if wisp := db.get(Wisp, polecat.id):
             wisp.closed_at = polecat.removed_at

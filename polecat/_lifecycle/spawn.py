@@ -139,7 +139,8 @@ def _spawn(town: Town, rig: Rig, claimed: Claim, settings: Settings) -> Spawned:
         set_phase(db, polecat, Phase.RUNNING, reason, warnings=warnings)
     try:
         polecat = launch(town, polecat, with_own_commands(settings, own), untried=True)
-        if not resumes:  # If a CLI refuses the conversation, the Witness starts it afresh.
+        # The Witness sees to a CLI that refuses the conversation, and to a fallback that fails.
+        if not (resumes or polecat.stands_in_for):
             _confirm_start(town, polecat)
     except NoAnswer as error:  # tmux failed, not the task, so the Witness retries the launch.
         warnings.append(f"Warning: {error.message}. The Witness will see to {polecat.address}.")

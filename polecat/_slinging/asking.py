@@ -1,10 +1,12 @@
 """Reads a caller's request for a sling, and words the answer."""
 
 from gastown._core.caller import Caller
+from gastown._core.console.durations import rfc3339
 from gastown._core.daemon.control import boot
 from gastown._core.ledger.restored import AFTER_RESTORE
 from gastown._core.rigs.create import where_work_lands
 from gastown._core.rigs.lookup import rig_named
+from gastown._core.settings.load import last_good_settings
 from gastown._core.store.session import reading
 from gastown._core.store.tables.polecats import Task
 from gastown._core.system.git import describe_commit
@@ -15,6 +17,7 @@ from gastown.api._areas.tasks import (
     SlingInfo,
     SlingResult,
 )
+from polecat._lifecycle.choice import held_by_limits, limit_warnings, why_held
 from polecat._sandbox.attachments import read_attachments
 from polecat._slinging.follow import waits_on
 from polecat._slinging.sling import (
@@ -58,6 +61,10 @@ def boot_and_describe(town: Town, slung: SlungTask, start_daemons: bool) -> Slin
     waits = [f"Warning: no task starts, since {AFTER_RESTORE}."] * town.restored_file.exists()
     with reading(town) as db:
         waits_for = [before.id for before in still_before(db, task)]
+        held = held_by_limits(db, task.rig).get(task.id)
+    settings = last_good_settings(town, task.rig)[0]
+    waits += limit_warnings(town, task.agent, settings, town.caller.env)
+    waits += [why_held(task.id, held)] if held else []
     return SlingResult(
         slung=SlingInfo(
             issue=task.id,
@@ -71,6 +78,7 @@ def boot_and_describe(town: Town, slung: SlungTask, start_daemons: bool) -> Slin
         ),
         start=describe_commit(town.repo(task.rig), spawned.start) if spawned else None,
         waits_for=waits_for,
+        held_until=rfc3339(held.free_at) if held else None,
         landing=where_work_lands(
             town, rig_named(town, task.rig), task.target, no_merge=task.no_merge
         ),

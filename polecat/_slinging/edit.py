@@ -11,6 +11,7 @@ from gastown._core.ledger.events import record
 from gastown._core.store.session import Db, writing
 from gastown._core.store.tables.polecats import FINAL, Polecat, Task, TaskStatus
 from gastown._core.town import Town
+from polecat._lifecycle.choice import insist_on_agent
 from polecat._sandbox.task_files import callers_environment, write_task_files
 from polecat._slinging.sling import transcript_of
 from polecat._state.polecats import polecat_on
@@ -37,6 +38,8 @@ def edit(
             changes.append(f"its priority is now {priority}")
         if agent:
             task.agent = agent
+            insist_on_agent(db, task)
+            db.to_wake.add(f"{task.rig}/witness")  # A usage limit may have held it.
             changes.append(f"its agent is now {one_line(agent)}")
         record(db, "task_edited", "; ".join(reversed(changes)), task)
         write_task_files(town, task, callers_environment(town) if agent else None)

@@ -13,6 +13,7 @@ from gastown._core.town import Town, check_name
 from polecat._agents.registry import choose_agent
 from polecat._agents.versions import check_version_once
 from polecat._checkout.preflight import check_checkout, remember_checkout
+from polecat._lifecycle.choice import insist_on_agent
 from polecat._lifecycle.nuke import nuke
 from polecat._sandbox.attachments import keep_attachments, missing_attachments
 from polecat._sandbox.task_files import callers_environment, write_task_files
@@ -75,6 +76,8 @@ def sling_again(
         _check_may_retry(db, task)
         check_name_is_free(db, task.rig, name)
         task.agent, task.attempts, task.wanted_name = agent, 0, name or task.wanted_name
+        if options.agent:
+            insist_on_agent(db, task)
         task.no_merge |= options.no_merge
         task.checkout = slung_from
         if options.target not in (None, task.target):

@@ -16,6 +16,7 @@ from gastown._core.store.tables.rigs import Rig
 from gastown._core.system.git import uncommitted_files
 from gastown._core.town import Town
 from polecat._checkout.preflight import check_checkout, remember_checkout
+from polecat._lifecycle.choice import limit_warnings
 from polecat._sandbox.task_files import discard_draft
 from polecat._slinging.sling import SlingOptions, draft_task, queue_task
 from polecat._slinging.start_point import callers_subfolder, on_another_branch, persons_checkout
@@ -41,6 +42,7 @@ def queue_swarm(
     warnings += target.warnings
     if not all(map(looks_like_task_id, texts)):
         warnings += comparator_warnings(town, rig.name, options.agent, settings)
+        warnings += limit_warnings(town, options.agent, settings, town.caller.env)
     if checkout and options.target is None:
         warnings += on_another_branch(town, rig, checkout, target)
     if checkout and (files := uncommitted_files(checkout)):

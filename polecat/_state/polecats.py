@@ -167,14 +167,24 @@ def pane_of(town: Town, polecat: Polecat) -> Pane | None:
 
 
 def workplace_of(town: Town, rig: Rig, polecat: Polecat) -> Workplace:
-    return _workplace(town, rig.name, rig.url, polecat.name, polecat.id)
+    turn = len(polecat.earlier_agents)
+    return _workplace(town, rig.name, rig.url, polecat.name, polecat.id, turn)
+
+
+def state_dirs_of(town: Town, polecat: Polecat) -> list[Path]:
+    """Return the folder of each agent that it has had, oldest first."""
+    return [_state_dir(town, polecat.id, turn) for turn in range(len(polecat.earlier_agents) + 1)]
+
+
+def _state_dir(town: Town, spawn_id: str, turn: int) -> Path:
+    return town.spawn_dir(spawn_id) / (f"agent-{turn}" if turn else "agent")
 
 
 @lru_cache(maxsize=1024)  # Joining paths is slow, and each patrol asks for every polecat's.
-def _workplace(town: Town, rig: str, origin: str, name: str, spawn_id: str) -> Workplace:
+def _workplace(town: Town, rig: str, origin: str, name: str, spawn_id: str, turn: int) -> Workplace:
     return Workplace(
         sandbox=town.sandbox(rig, name),
-        state_dir=town.spawn_dir(spawn_id) / "agent",
+        state_dir=_state_dir(town, spawn_id, turn),
         town_root=town.root,
         repo=_repo_of(town, rig, name),
         origin=origin,

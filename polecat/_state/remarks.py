@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from sqlmodel import col, or_, select
 
@@ -15,6 +16,7 @@ from gastown._core.store.tables.polecats import Nudge, Polecat, StoryEntry
 from gastown._core.town import Town
 from polecat._agents.clis.transcripts.questions import asks_something
 from polecat._agents.turns import Turn, polecat_transcripts, read_turns
+from polecat._state.polecats import state_dirs_of
 from polecat._state.story import Kind, entry, speaker
 
 _LONGEST_QUESTION = 1200
@@ -36,7 +38,7 @@ def all_remarks(town: Town, polecat: Polecat) -> list[StoryEntry]:
         remarks = stored_remarks(db, polecat)
     turns: list[Turn] = []
     with suppress(GtError, OSError, TypeError):  # A damaged file must not stop a removal.
-        for file in polecat_transcripts(town.spawn_dir(polecat.id) / "agent"):
+        for file in transcripts_of(town, polecat):
             turns += read_turns(file)
     # A conversation that was resumed begins with an earlier polecat's turns.
     turns = [turn for turn in turns if (turn.at or 0) >= polecat.created_at]
@@ -46,6 +48,12 @@ def all_remarks(town: Town, polecat: Polecat) -> list[StoryEntry]:
         if turn.by_person
     ]
     return [*remarks, *_asked_in_prose(polecat, turns, remarks)]
+
+
+def transcripts_of(town: Town, polecat: Polecat) -> list[Path]:
+    """Return those of all its agents. Two set-ups of one CLI may both find the same file."""
+    folders = state_dirs_of(town, polecat)
+    return list(dict.fromkeys(file for each in folders for file in polecat_transcripts(each)))
 
 
 def _mailed(db: Db, polecat: Polecat) -> Iterator[StoryEntry]:

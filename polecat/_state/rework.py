@@ -58,14 +58,15 @@ def hand_back(task: Task, request: MergeRequest, why: str) -> None:
 def author_of_rework(db: Db, task: Task) -> Polecat | None:
     """Return the polecat that finished the work which the task now starts from.
 
-    Return None unless it had the agent that the task has now, and that agent kept a transcript.
+    Return None unless it had the agent that the task has now, or a fallback for that, and that
+    agent kept a transcript.
     """
     if not task.start_commit:
         return None
     launched = select(Polecat).where(Polecat.task_id == task.id, Polecat.launches > 0)
     last = db.exec(launched.order_by(col(Polecat.created_at).desc())).first()
-    is_author = last and last.exit == "COMPLETED" and last.agent == task.agent and last.tokens
-    return last if is_author else None
+    is_author = last and last.exit == "COMPLETED" and last.tokens
+    return last if last and is_author and task.agent in (last.agent, last.stands_in_for) else None
 
 
 def names_kept_for_rework(db: Db, rig: str) -> set[str]:

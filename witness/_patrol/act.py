@@ -18,6 +18,7 @@ from gastown._core.store.tables.polecats import Phase, Polecat, WatchRecord
 from gastown._core.store.tables.rigs import Rig
 from gastown._core.tmux.client import look_again
 from gastown._core.town import Town
+from polecat._lifecycle.fallback import note_for_next_agent
 from polecat._lifecycle.launch import Launch, end_agent_processes, launch, plan_launch, stop_agent
 from polecat._lifecycle.nudges import deliver_nudges, queue_nudge, waiting_since, withdraw_nudges
 from polecat._lifecycle.remove import mark_for_removal, remove_polecat
@@ -27,12 +28,13 @@ from polecat._sandbox.worktree import services_of
 from polecat._state.polecats import holding, sandbox_of
 from polecat._state.removal_outcome import RemovalOutcome
 from witness._patrol.cases import Case
+from witness._patrol.limits import fall_back
 from witness._patrol.messages import AFTER_STOP, MESSAGES, message_for
 from witness._patrol.save import STALL_TOPIC, is_current, remember
 from witness._rules.assess import after
 from witness._rules.model import Action, State
 
-_LAUNCHES = (Action.RESTART, Action.RESUME, Action.RELAUNCH, Action.LAUNCH)
+_LAUNCHES = (Action.RESTART, Action.RESUME, Action.RELAUNCH, Action.FALL_BACK, Action.LAUNCH)
 _REMOVALS = (Action.ROLL_BACK, Action.NUKE)
 _NEED_LOCK = (*_LAUNCHES, *_REMOVALS, Action.STOP)
 _RESUMES_AT_ONCE, _RESUME_WINDOW = 3, 2.0
@@ -80,7 +82,7 @@ def _act(town: Town, case: Case, settings: Settings) -> float | None:
         fate = RemovalOutcome.MERGED
         case = replace(case, verdict=replace(case.verdict, action=Action.NUKE, reason=reason))
     action, verdict = case.verdict.action, case.verdict
-    message = message_for(town, case.polecat, verdict) if action in MESSAGES else ""
+    message = _words_for_agent(town, case)
     with writing(town) as db:
         if not is_current(db, case) or town.is_frozen(case.polecat.rig):
             return _SOON
@@ -106,6 +108,12 @@ def _act(town: Town, case: Case, settings: Settings) -> float | None:
     elif action == Action.END_AGENT:
         end_agent_processes(polecat, case.pane, spare=services_of(sandbox_of(town, polecat)))
     return 0.0
+
+
+def _words_for_agent(town: Town, case: Case) -> str:
+    if case.verdict.action == Action.FALL_BACK:
+        return note_for_next_agent(town, case.polecat, case.seen.reading)
+    return message_for(town, case.polecat, case.verdict) if case.verdict.action in MESSAGES else ""
 
 
 def _how_its_work_landed(town: Town, case: Case) -> str | None:
@@ -155,6 +163,8 @@ def _record_intent(
     elif action in (Action.RESUME, Action.RELAUNCH):
         plan_launch(db, polecat, Launch.RESUME, f"You were interrupted: {reason}. Carry on.")
         record(db, action, reason, polecat)
+    elif action == Action.FALL_BACK:
+        fall_back(db, polecat, case.seen, reason, message, settings)
     elif action == Action.STOP and not polecat.pending:
         plan_launch(db, polecat, Launch.RESUME, AFTER_STOP)
         withdraw_nudges(db, polecat, Action.ASK_PAUSE)

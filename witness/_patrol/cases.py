@@ -18,6 +18,7 @@ from gastown._core.town import Town
 from polecat._agents.registry import load_agent
 from polecat._lifecycle.nudges import waiting_since
 from witness._patrol.files import add_file_activity
+from witness._patrol.limits import add_next_agent
 from witness._patrol.load import Stored, load_polecats, parse_watch_state
 from witness._patrol.observe import observe, read_world
 from witness._rules.assess import assess
@@ -73,7 +74,9 @@ def open_cases(
         past = parse_watch_state(stored.memory)
         seen = observe(town, rig, polecat, past, world, agents[polecat.agent], memory=memory)
         now = past.clock + (since[stored.seen_at] if stored.boot == boot_id() else 0.0)
-        pane, verdict = world.panes.get(polecat.launch_tag), assess(seen, past, policy, now)
+        pane = world.panes.get(polecat.launch_tag)
+        add_next_agent(town, rig, polecat, pane, seen, settings)
+        verdict = assess(seen, past, policy, now)
         yield Case(polecat, stored, pane, seen, past, now, seen_at, verdict)
 
 

@@ -12,9 +12,11 @@ from gastown._core.settings.schema import Settings
 from gastown._core.tmux.snapshot import PaneReader
 from gastown._core.town import Town
 from polecat._lifecycle.nudges import waiting_since
+from polecat._state.limits import known_limits
 from witness._mail.handlers import read_mail
 from witness._patrol.act import act, deliver
 from witness._patrol.cases import Case, Watched, at_most, current_cases, look_closer, open_cases
+from witness._patrol.limits import notice_work
 from witness._patrol.save import Findings, with_skipped_action
 from witness._rules.model import Action
 from witness._swarms import count_down, report_stranded
@@ -48,8 +50,10 @@ class Patrol:
         findings, rechecks = Findings(), []
         jobs: dict[str, Job] = {}
         cases = open_cases(self.town, self.rig, self.settings, watched, only=only, survey=survey)
+        limits, grace = known_limits(self.town), self.settings.witness.nudge_timeout
         for case in cases:
             self.note(case)
+            notice_work(self.town, limits, case.polecat, case.seen, case.past, grace)
             name = case.polecat.id
             if name in busy:
                 jobs[name] = lambda: 0.0

@@ -23,6 +23,7 @@ def case_json(town: Town, case: Case) -> PolecatInfo:
         "next_action_at": rfc3339(None if due is None else seen.wall + due),
         "issue": polecat.task_id,
         "agent": polecat.agent,
+        "stands_in_for": polecat.stands_in_for,
         "branch": polecat.branch,
         "clone_path": str(sandbox_of(town, polecat)),
         "session_name": polecat.address,

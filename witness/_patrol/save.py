@@ -21,6 +21,7 @@ from gastown._core.system.clock import boot_id
 from gastown._core.town import Town
 from gastown.api._records import answer_command
 from polecat._lifecycle.nudges import withdraw_nudges
+from polecat._state.limits import note_limit
 from witness._patrol.cases import Case
 from witness._patrol.load import dump_watch_state
 from witness._rules.model import STALE, Action, AlertCause, State, WatchState
@@ -103,7 +104,12 @@ def remember(db: Db, case: Case, memory: WatchState) -> bool:
 
 
 def _has_changed(case: Case) -> bool:
-    return (case.verdict.state, _alert_key(case)) != (case.stored.state, case.stored.concern)
+    now, before = (case.verdict.state, _alert_key(case)), (case.stored.state, case.stored.concern)
+    return now != before or _has_met_limit(case)
+
+
+def _has_met_limit(case: Case) -> bool:
+    return case.verdict.record.limit_occasion not in ("", case.past.limit_occasion)
 
 
 def _values(case: Case, memory: WatchState) -> dict[str, object]:
@@ -154,6 +160,9 @@ def _note_change(db: Db, case: Case, key: str | None) -> None:
         record(db, verdict.state, verdict.reason, polecat, was=case.stored.state, screen=screen)
         if verdict.state not in (State.STALLED, State.UNRESPONSIVE, State.UNKNOWN):
             withdraw_nudges(db, polecat, STALL_TOPIC)
+    if _has_met_limit(case):
+        said, until = case.seen.reading, verdict.record.limit_until
+        note_limit(db, polecat, said.detail, until, is_guess=said.limit_resets_at is None)
     if key != case.stored.concern and (alert := alert_of(case)):
         raise_alert(db, alert, polecat)
     elif verdict.action == Action.STOP and (alert := alert_of(case)):

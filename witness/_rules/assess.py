@@ -9,6 +9,7 @@ from gastown._core.system.clock import back_off
 from witness._rules.assess_alive import assess_alive
 from witness._rules.budget import assess_stopped, is_spent
 from witness._rules.last_turn import assess_last_turn
+from witness._rules.limits import assess_failed_fallback
 from witness._rules.looks import with_look_at_budget
 from witness._rules.model import (
     Action,
@@ -34,6 +35,8 @@ def assess(seen: Observation, past: WatchState, policy: Policy, now: float) -> A
     undisturbed = not (seen.held or seen.failed_probe or seen.pending)
     if undisturbed and (afresh := assess_resumption(seen, past, policy, now)):
         return afresh
+    if undisturbed and (passed_on := assess_failed_fallback(seen, past, policy, now)):
+        return passed_on
     if seen.phase == Phase.RUNNING and seen.alive and undisturbed:
         return with_look_at_budget(seen, assess_alive(seen, past, policy, now), policy)
     record = replace(past, clock=now)
@@ -68,6 +71,7 @@ def after(action: Action, record: WatchState) -> WatchState:
         Action.REMIND: replace(record, reminders=record.reminders + 1, reminded_steps=record.steps),
         Action.WAKE: replace(record, limit_at=now, woken_at=now),
         Action.RELAUNCH: replace(record, woken_at=now),
+        Action.FALL_BACK: replace(record, steps=0, tool_calls=0, woken_at=None),
         Action.ASK_HANDOFF: replace(record, asked_handoff=True),
         Action.ASK_PAUSE: replace(record, asked_pause=True, paused_at=now),
         Action.CARRY_ON: replace(record, asked_pause=False, reminded_steps=record.steps),

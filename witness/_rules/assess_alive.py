@@ -6,6 +6,7 @@ from gastown._core.console.durations import roughly
 from gastown._core.console.text import one_line, plural
 from polecat._agents.interface import Activity
 from witness._rules.budget import assess_spent, is_spent
+from witness._rules.limits import assess_limit
 from witness._rules.looks import soonest_look
 from witness._rules.model import (
     Action,
@@ -22,7 +23,6 @@ from witness._rules.turns import assess_question, with_prompting
 _TYPING_PAUSE = 10.0
 _DIALOG_SETTLES = 2.0
 _MOST_REVIVALS = 3
-_WAKE_STAGGER, _WAKE_WAVES = 3.0, 20
 
 
 def assess_alive(seen: Observation, past: WatchState, policy: Policy, now: float) -> Assessment:
@@ -33,7 +33,7 @@ def assess_alive(seen: Observation, past: WatchState, policy: Policy, now: float
         concern = AlertCause("memory", reason)
         return Assessment(State.WORKING, reason, record, Action.END_AGENT, concern=concern)
     if waiting := _waiting(seen, past, record, policy):
-        ends_it = waiting.action == Action.RELAUNCH
+        ends_it = waiting.action in (Action.RELAUNCH, Action.FALL_BACK)
         return _defer_to_person(seen, waiting, policy) if ends_it else waiting
     record.limit_at = None
     if record.asked_pause:
@@ -80,24 +80,7 @@ def _waiting(
         return assess_spent(seen, past, record, policy)
     if seen.waiting_for:
         return Assessment(State.WAITING, f"it asked for help: {seen.waiting_for}", record)
-    return _at_limit(seen, record, policy)
-
-
-def _at_limit(seen: Observation, record: WatchState, policy: Policy) -> Assessment:
-    since = record.clock if record.limit_at is None else record.limit_at
-    resets_at = seen.reading.limit_resets_at
-    stagger = seen.slot % _WAKE_WAVES * min(_WAKE_STAGGER, policy.patrol_interval)
-    if resets_at is None:
-        due = since + policy.stall_threshold + stagger
-    else:
-        due = record.clock + resets_at - seen.wall + stagger
-    if record.woken_at is not None:  # The time of the reset may have been wrong.
-        due = max(due, record.woken_at + policy.nudge_timeout)
-    reason = f"it is at a usage limit: {one_line(seen.reading.detail, 200)}"
-    concern = AlertCause("limit", seen.reading.detail, shared=seen.agent)
-    verdict = Assessment(State.WAITING, reason, replace(record, limit_at=since), concern=concern)
-    action = Action.RELAUNCH if seen.reading.needs_restart else Action.WAKE
-    return verdict.acting_at(min(due, since + policy.limit_ceiling), action)
+    return assess_limit(seen, record, policy)
 
 
 def _stall_time(record: WatchState, policy: Policy) -> float:

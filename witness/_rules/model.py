@@ -38,6 +38,8 @@ class Action(StrEnum):
     """Tell it to carry on after a usage limit."""
     RELAUNCH = "relaunch"
     """Launch it again after a usage limit that shows as a menu, which a nudge must not answer."""
+    FALL_BACK = "fall_back"
+    """Pass its task to another agent, in the same sandbox."""
     ASK_HANDOFF = "ask_handoff"
     BRIEF = "brief"
     """Give it its task again, after the person has emptied its conversation."""
@@ -125,6 +127,12 @@ class Observation:
     """Its agent is running, and would not report its tokens if it were ended now."""
     untried_conversation: bool = False
     """It resumed an earlier polecat's conversation, and the model has not replied since."""
+    untried_fallback: bool = False
+    """Its agent is a fallback that has ended or is held up, with no reply from its model yet."""
+    next_agent: str = ""
+    next_agent_at: float = 0.0
+    """Which other agent could take over first, and when. Checked only if this one cannot go on."""
+    limit_is_on_record: bool = True
 
     screen: Screen = _BLANK
     first_screen: str | None = None
@@ -201,6 +209,10 @@ class WatchState:
     reminders: int = 0
     reminded_steps: int | None = None
     limit_at: float | None = None
+    limit_occasion: str = ""
+    """Changes when it meets a limit anew, so that an old error is not recorded again."""
+    limit_until: float = 0.0
+    """The wall time until which that limit keeps polecats off its agent."""
     woken_at: float | None = None
     asked_handoff: bool = False
     reminded_in_background: bool = False

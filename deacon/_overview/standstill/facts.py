@@ -1,7 +1,7 @@
 """What is known of the open work at one moment. All times are wall times."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from deacon._overview.attention import AttentionItem
 from gastown._core.daemon.health import Health
@@ -43,6 +43,8 @@ class RigFacts:
     """When a request last got an outcome, or something happened that may let one have it."""
     fruitless_restarts: int = 0
     """How often the Refinery has had to be restarted since then."""
+    held_by_limits: Mapping[str, float] = field(default_factory=dict)
+    """The queued tasks that have no agent to start on, each with the time when it will have."""
 
 
 @dataclass(frozen=True)

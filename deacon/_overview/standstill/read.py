@@ -16,18 +16,20 @@ from gastown._core.settings.load import settings_files
 from gastown._core.settings.schema import Settings
 from gastown._core.store.session import Db, reading
 from gastown._core.store.tables.ledger import Event
+from gastown._core.store.tables.limits import AgentLimit
 from gastown._core.store.tables.polecats import ENDED, LIVE, Polecat, Task, TaskStatus
 from gastown._core.store.tables.queue import RequestStatus
 from gastown._core.store.tables.rigs import Rig
 from gastown._core.system.clock import boot_id
 from gastown._core.town import Town
+from polecat._lifecycle.choice import held_by_limits
 from polecat._state.order import BEFORE, WAITS
 from polecat._state.requests import open_requests, progress_of
 from witness._patrol.cases import Case
 from witness._rules.model import State
 
 _OPEN = [status for status in TaskStatus if status not in ENDED]
-_MOVE_STARTS = ("spawning", "nuked", "alert", "alert_resolved")
+_MOVE_STARTS = ("spawning", "nuked", "alert", "alert_resolved", "limit_over", "task_edited")
 _OUTCOMES = set(RequestStatus) - {RequestStatus.QUEUED, RequestStatus.PROCESSING}
 _MOVE_THE_QUEUE = (*(f"request_{status}" for status in _OUTCOMES), "alert_resolved")
 _MOST_EVENTS = 50
@@ -109,7 +111,10 @@ def _with_start_history(db: Db, rig: RigFacts) -> RigFacts:
         return rig
     since = time.time() - 2 * allowance(rig.witness, rig.settings)
     latest = _events(db, rig.name, _MOVE_STARTS, since, limit=1)
-    return replace(rig, starts_moved_at=latest[0].at) if latest else rig
+    reset = db.exec(select(func.max(AgentLimit.until)).where(AgentLimit.until <= time.time())).one()
+    held = {task: choice.free_at for task, choice in held_by_limits(db, rig.name).items()}
+    moved_at = max(latest[0].at if latest else 0.0, reset or 0.0)
+    return replace(rig, starts_moved_at=moved_at, held_by_limits=held)
 
 
 def _with_queue_history(db: Db, rig: RigFacts) -> RigFacts:

@@ -109,6 +109,8 @@ class Rules:
             return Waits(tuple(name for name in unmet if name not in unread))
         if held_up := self._lost_target(rig, task.target) or start:
             return held_up
+        if task.id in rig.held_by_limits:
+            return daemon_fault(self._facts, rig, rig.witness)
         since = max(task.updated_at, rig.starts_moved_at, *(each.updated_at for each in befores))
         subject = f"Task {task.id} could start, but has not"
         late = _standstill(task.id, rig.name, subject, "", f"gt task retry {task.id}")
@@ -224,7 +226,7 @@ class Rules:
 
 def _longest_timer(verdict: Assessment, settings: Settings) -> float:
     """Return how long after a polecat's last event its action may have come due."""
-    if verdict.action in (Action.WAKE, Action.RELAUNCH):
+    if verdict.action in (Action.WAKE, Action.RELAUNCH, Action.FALL_BACK):
         return settings.witness.limit_ceiling
     if verdict.action == Action.ROLL_BACK:
         return settings.polecat.setup_timeout

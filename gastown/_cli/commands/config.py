@@ -7,6 +7,7 @@ import click
 from gastown._cli.calling import call
 from gastown._cli.options import rig_option
 from gastown._core.console.output import json_option, report, say, table, warn
+from gastown.api._areas.limits import CheckFallbacks
 from gastown.api._areas.settings import GetSetting, ListSettings, SetSetting, UnsetSetting
 from gastown.api._records import error_from
 
@@ -28,6 +29,8 @@ def config_set(key: str, value: str, rig_name: str | None) -> None:
         warn(f"The rig {rig} has its own value. Change that with --rig {rig}.")
     if result["error"]:
         raise error_from(result["error"])
+    for problem in call(CheckFallbacks(rig_name)) if key == "polecat.fallback_agents" else ():
+        warn(f"Warning: {problem['message']}. {problem['hint']}")
 
 
 @click.command()

@@ -76,6 +76,16 @@ def _project_globs(patterns: tuple[str, ...]) -> tuple[str, ...]:
     return patterns
 
 
+def _agent_names(names: tuple[str, ...]) -> tuple[str, ...]:
+    for name in names:
+        if not re.fullmatch(r"[\w-]+", name):
+            raise ValueError(
+                f"'{name}' is not an agent's name. Put commas between names, as in codex,gemini,"
+                " and give a command line a name with agents.NAME.command."
+            )
+    return names
+
+
 def _choice(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
@@ -91,5 +101,6 @@ BranchPrefix = Annotated[Text, AfterValidator(_branch_prefix)]
 Words = Annotated[tuple[str, ...], BeforeValidator(_words)]
 """A list, or one string with commas."""
 ProjectGlobs = Annotated[Words, AfterValidator(_project_globs)]
+AgentNames = Annotated[Words, AfterValidator(_agent_names)]
 AnyCase = BeforeValidator(_choice)
 """For a choice among words: `Annotated[Literal[...], AnyCase]`."""

@@ -24,6 +24,7 @@ from gastown._core.store.high_water import high_water_file
 from gastown._core.store.tables import (
     collisions,  # noqa: F401  (defines the tables)
     ledger,  # noqa: F401  (defines the tables)
+    limits,  # noqa: F401  (defines the tables)
     polecats,  # noqa: F401  (defines the tables)
     pulls,  # noqa: F401  (defines the tables)
     queue,  # noqa: F401  (defines the tables)
@@ -63,6 +64,17 @@ def _to_format_2(db: sqlite3.Connection) -> None:
     _add_pull_requests(db)
     for column in ("stacked_on VARCHAR", "former_bases JSON DEFAULT '[]' NOT NULL"):
         db.execute(f"ALTER TABLE task ADD COLUMN {column}")
+    _add_limits(db)
+
+
+def _add_limits(db: sqlite3.Connection) -> None:
+    for column in ("stands_in_for VARCHAR", "earlier_agents JSON DEFAULT '[]' NOT NULL"):
+        db.execute(f"ALTER TABLE polecat ADD COLUMN {column}")
+    db.execute(
+        "CREATE TABLE agent_limit (agent VARCHAR NOT NULL, seen_at FLOAT NOT NULL,"
+        " until FLOAT NOT NULL, words VARCHAR NOT NULL, failed BOOLEAN NOT NULL,"
+        " PRIMARY KEY (agent))"
+    )
 
 
 def _add_steering(db: sqlite3.Connection) -> None:

@@ -3,7 +3,7 @@
 from typing import TypedDict
 
 from gastown.api._operation import Operation
-from gastown.api._records import DaemonInfo, PolecatInfo, RequestInfo, SwarmInfo
+from gastown.api._records import DaemonInfo, LimitInfo, PolecatInfo, RequestInfo, SwarmInfo
 
 
 class AttentionInfo(TypedDict):
@@ -67,6 +67,8 @@ class RigStatus(TypedDict):
     refinery: RefineryStatus
     polecats: list[PolecatInfo]
     queued_tasks: list[str]
+    held_by_limits: dict[str, str]
+    """The queued tasks that have no agent to start on, each with the time when it will have."""
     queue: list[RequestInfo]
     swarms: list[SwarmInfo]
     loops: list[LoopBrief]
@@ -81,6 +83,7 @@ class TownStatus(TypedDict):
     """Unread word of work that ended well, newest first. Nothing waits for it to be read."""
     tmux: TmuxInfo
     deacon: DaemonInfo
+    limits: list[LimitInfo]
     rigs: list[RigStatus]
 
 

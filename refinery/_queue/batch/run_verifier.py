@@ -11,6 +11,7 @@ from gastown._core.store.tables.polecats import Task
 from gastown._core.store.tables.queue import MergeRequest
 from gastown._core.store.tables.spending import Spender
 from gastown._core.system.git import NETWORK_TIMEOUT, git, is_ancestor
+from polecat._lifecycle.choice import agent_to_verify
 from polecat._state.requests import task_of
 from polecat._state.spending import record_tokens
 from refinery._gates.gates import as_checks, tokens_in, verify_gate
@@ -62,7 +63,7 @@ def verify_request(context: RoundContext, request: MergeRequest, tested: GateRes
         scope=settings.verify.scope,
         checks=[type_check] if type_check else [],
         checks_run=as_checks(tested),
-        agent=task.agent if task else "",
+        agent=agent_to_verify(town, task, settings) if task else "",
         env=without_tokens(context.env(request), settings) | dict([context.canceller.marker]),
         label=f"{request.id} ({request.task_id or request.branch})",
     )

@@ -13,9 +13,10 @@ from gastown._core.store.session import Db, reading
 from gastown._core.store.tables.ledger import Mail
 from gastown._core.store.tables.polecats import Nudge, Polecat, Task, TaskNote
 from gastown._core.town import Town
-from polecat._agents.turns import Turn, polecat_transcripts, read_turns
+from polecat._agents.turns import Turn, read_turns
 from polecat._lifecycle.nudges import Status
 from polecat._state.order import tasks_before
+from polecat._state.remarks import transcripts_of
 from polecat._state.requests import requests_of
 from polecat._state.story import agents_accounts
 from polecat._state.tasks import followed
@@ -101,7 +102,7 @@ def _mailed(db: Db, polecat: Polecat) -> Iterator[Said]:
 
 
 def _typed(town: Town, polecat: Polecat) -> list[Said]:
-    files = polecat_transcripts(town.spawn_dir(polecat.id) / "agent")
+    files = transcripts_of(town, polecat)
     return [(turn.at or polecat.created_at, turn.text) for turn in _persons_turns(files)]
 
 

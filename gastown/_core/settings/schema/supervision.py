@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from gastown._core.settings.types import (
+    AgentNames,
     BranchPrefix,
     Count,
     Duration,
@@ -66,6 +67,9 @@ class DeaconSettings(Section):
 class PolecatSettings(Section):
     agent: Text = Field(
         "", description="An agent's name or a command line. Unset: the first known CLI on PATH."
+    )
+    fallback_agents: AgentNames = Field(
+        (), description="The agents that take a task over, in this order, at a usage limit."
     )
     instructions: Text = Field(
         "", max_length=5000, description="Standing instructions, which each agent's brief includes."

@@ -192,7 +192,7 @@ class Polecat(SQLModel, table=True):
     tokens: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)
     """The fields of the `Tokens` that it used, recorded when it is removed."""
     earlier_tokens: int = 0
-    """The tokens that earlier polecats used on the same task."""
+    """The tokens that earlier polecats and its `earlier_agents` used on the same task."""
 
     fate: str | None = None
     """A `RemovalOutcome`, which says what its removal means for its task."""
@@ -207,6 +207,10 @@ class Polecat(SQLModel, table=True):
     """The mail in which the Witness passed the question in `waiting_for` on to the Mayor."""
     pushed_tip: str | None = None
     """Where its branch was at the origin when it was removed, if the agent itself pushed it."""
+    stands_in_for: str | None = None
+    """Its task's agent, while `agent` is one of the fallbacks."""
+    earlier_agents: list[dict[str, Any]] = json_field(list)
+    """The `agent`, `left_at` and `tokens` of each one that passed the task on, oldest first."""
 
     @property
     def launch_tag(self) -> str:
