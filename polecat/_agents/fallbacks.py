@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from gastown._core.console.text import did_you_mean
 from gastown._core.errors import GtError, NotFound
 from gastown._core.settings.schema import Settings
-from polecat._agents.registry import PACKAGES, choose_agent, cli_options
+from polecat._agents.registry import KNOWN, choose_agent, cli_options
 
 
 def usable_fallbacks(settings: Settings, env: Mapping[str, str]) -> list[str]:
@@ -25,7 +25,7 @@ def fallback_problems(settings: Settings, env: Mapping[str, str]) -> list[GtErro
 def _checked(name: str, settings: Settings, env: Mapping[str, str]) -> str | GtError:
     # Unlike --agent, this takes no bare program: `code`, for `codex`, may well be on PATH.
     if name not in settings.agents and not cli_options(name.lower(), settings):
-        guess = did_you_mean(name, [*PACKAGES, *settings.agents])
+        guess = did_you_mean(name, [*KNOWN, *settings.agents])
         hint = f"{guess}`gt config set agents.{name}.command COMMAND` would define it."
         return NotFound("there is no such agent", hint)
     try:

@@ -22,7 +22,7 @@ _LONGEST_WRITE = 1.5
 _LEAST_LIMIT = 120.0
 _POLECAT_LIMIT = 2 * 3600.0
 """A polecat's lock is held through its whole set-up, or its salvage and teardown."""
-_SPAWN_LOCKS = ("lock", "keyboard", "agent/keyboard.lock", "agent/signals.lock")
+_SPAWN_LOCKS, _AGENT_LOCKS = ("lock", "keyboard"), ("keyboard.lock", "signals.lock")
 
 
 class HeldLock(NamedTuple):
@@ -82,6 +82,8 @@ def _lock_files(town: Town) -> Iterator[str]:
     )
     for spawn in _inside(f"{state}/spawns"):
         yield from (f"{spawn}/{name}" for name in _SPAWN_LOCKS)
+        for agent in (path for path in _inside(spawn) if path.startswith(f"{spawn}/agent")):
+            yield from (f"{agent}/{name}" for name in _AGENT_LOCKS)
     for store in _inside(f"{state}/salvage"):
         yield f"{store}/.history.lock"
         yield from _inside(f"{store}/.locks")
