@@ -118,7 +118,9 @@ class Life:
         steps = seen.reading.steps + (doing == "steps")
         activity = ACTIVITIES.get(doing, Activity.UNKNOWN)
         last_step = seen.wall if doing == "steps" else seen.reading.last_step_at
-        reading = Reading(activity, "", False, steps, steps, last_step, needs_restart=count % 2)
+        reading = Reading(
+            activity, steps=steps, tool_calls=steps, last_step_at=last_step, needs_restart=count % 2
+        )
         self.lines += (f"step {count}",) * (doing == "prints")
         self.files_at = seen.wall if doing == "edits" else self.files_at
         spinner = f"{'|/-'[count % 3]} Thinking ({count}s)"
