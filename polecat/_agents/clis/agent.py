@@ -93,6 +93,8 @@ class CliAgent:
                 return type_in(
                     town, reader, lambda: refresh_activity(self.cli, town, state_dir, pane), text
                 )
+            if not reader.digest.running and self.cli.shows_idle(reader.pane, reader.screen):
+                return Delivery.DEFERRED  # A denial ends a turn with no hook to hand it over.
             return self.cli.hand_over(state_dir, reader.record, reader.transcripts, text)
 
     def answer(self, place: Workplace, pane: Pane, answer: Answer) -> None:

@@ -15,8 +15,11 @@ from polecat._agents.clis.hooks import changing_signals
 from polecat._agents.interface import Activity, Answer, Dialog, Reading
 from polecat._agents.terminal.prompts import input_of
 
+Look = Callable[[], ActivityReader]
+
 _MENUS = {"codex": codex.menu_on, "gemini": gemini.menu_on}
 _TYPING, _MOMENT, _TIMEOUT = 3.0, 4.0, 20.0
+_STEADY, _WIND_UP, _STEP = 3.0, 5.0, 0.1
 _REMEMBERED = 64
 
 
@@ -50,19 +53,40 @@ def _menu(reader: ActivityReader) -> Menu | None:
     return None
 
 
-def give_answer(
-    town: Town, state_dir: Path, look: Callable[[], ActivityReader], answer: Answer
-) -> None:
+def give_answer(town: Town, state_dir: Path, look: Look, answer: Answer) -> None:
     """The caller holds the keyboard's lock."""
-    reader = look()
-    dialog, pane = open_dialog(state_dir, reader), reader.pane
-    if not (dialog and pane) or dialog.id != answer.dialog_id:
-        raise _gone(answer)
-    if not (menu := _menu(reader)):
+
+    def still_open() -> ActivityReader:
+        dialog = open_dialog(state_dir, reader := look())
+        if not dialog or dialog.id != answer.dialog_id:
+            raise _gone(answer)
+        return reader
+
+    reader = still_open()
+    if reader.cli.name not in _MENUS:
         with changing_signals(state_dir) as state:
             state["answered_at"] = reader.now
         claude.settle(state_dir, answer)
         return
+    # Parallel calls come to ask one by one, and a later one's dialog may take the first's place.
+    if sum(len(digest.running) for digest in reader.transcripts.digests.values()) > 1:
+        poll(lambda: not still_open(), _STEADY, _STEP)
+        reader = still_open()
+    _press(town, state_dir, reader, answer)
+    if not poll(lambda: look().screen != reader.screen, _TIMEOUT, _STEP):
+        raise GtError(
+            "cannot confirm the answer: its key was pressed once, but the dialog is still shown",
+            "`gt peek` shows the screen.",
+        )
+    if not answer.allow:
+        # A denial may end the turn with no hook, and words that were left for one would not arrive.
+        poll(lambda: (now := look()).is_at_prompt or open_dialog(state_dir, now), _WIND_UP, _STEP)
+
+
+def _press(town: Town, state_dir: Path, reader: ActivityReader, answer: Answer) -> None:
+    pane, menu = reader.pane, _menu(reader)
+    if not (pane and menu):
+        raise _gone(answer)
     # A key of theirs may be about to close this dialog, and ours would then answer the next.
     is_typing = pane.last_key is not None and 0 <= reader.now - pane.last_key < _TYPING
     if is_typing or ((keys := input_of(pane)) and keys.unread):
@@ -72,16 +96,14 @@ def give_answer(
         )
     # Noted first, since a second key for a slow CLI would answer its next dialog.
     with changing_signals(state_dir) as state:
-        state["answered"] = [*state.get("answered", [])[-_REMEMBERED:], dialog.id]
+        state["answered"] = [*state.get("answered", [])[-_REMEMBERED:], answer.dialog_id]
         state["answered_at"] = reader.now
     if not paste(town, pane, menu.allow_key if answer.allow else ESCAPE, bracketed=False):
         raise _gone(answer)
-    if not poll(lambda: look().screen != reader.screen, _TIMEOUT, 0.1):
-        raise GtError(
-            "cannot confirm the answer: its key was pressed once, but the dialog is still shown",
-            "`gt peek` shows the screen.",
-        )
 
 
 def _gone(answer: Answer) -> Conflict:
-    return Conflict(f"cannot answer: the dialog {answer.dialog_id} is no longer open")
+    return Conflict(
+        f"cannot answer: the dialog {answer.dialog_id} is no longer open",
+        "`gt status` shows what the agent asks now.",
+    )

@@ -55,11 +55,11 @@ def hold(
     Claude shows a background subagent's dialog only once its hook has ended. So that hook gives way
     to a person at the terminal.
     """
-    if event.get("tool_name") in _CHOICES:
+    if event.get("tool_name") in _CHOICES or (event.get("agent_id") and is_attached()):
         announce()
         return {}
     request, folder = _request_in(event), private_dir(state_dir / "requests")
-    file, look_at = folder / f"{request.id}.json", 0.0
+    file, look_at = folder / f"{request.id}.json", time.monotonic() + _TERMINAL_STEP
     with locked(file.with_suffix(".lock"), wait=5, what="a permission request"):
         try:
             state_files.save(folder, file.name, request._asdict())
