@@ -114,12 +114,24 @@ def test_codex_has_the_checkouts_rules_and_only_its_reviewed_hooks(tmp, cli, mod
 
 
 @only("gemini")
-def test_gemini_has_the_checkouts_settings_and_asks_before_a_reader_writes(tmp, cli, model):
+def test_gemini_has_the_checkouts_settings_and_can_still_commit(tmp, cli, model):
+    """Once its settings allow one command, it denies every other."""
     local = {".gemini/settings.json": json.dumps({"tools": {"allowed": ["run_shell_command(ln)"]}})}
     crew = crew_with_checkout(tmp, cli, {}, local)
     trusted = json.dumps({str(tmp / "checkout"): "TRUST_FOLDER"})
     write(tmp / "home", {".gemini/trustedFolders.json": trusted})
-    lines = ("ln -s README.md a", "find . -name a -delete", "ls 2>&1 > b")
+    steps = [
+        (Run("ln -s README.md a"), ""),
+        (Run("touch b"), "denied"),
+        (Run("git add -A && git commit -m Link"), "1 file changed"),
+        (Run("gt hook"), "Try some commands."),
+    ]
+    assert Approver(crew, model, lambda: steps).run().asked == {}
+
+
+@only("gemini")
+def test_gemini_asks_before_a_reading_command_writes(tmp, cli, model):
+    crew = crew_with_checkout(tmp, cli, {}, {})
+    lines = ("find . -name a 2>/dev/null", "find . -name a -delete", "ls 2>&1 > b")
     done = Approver(crew, model, lambda: [(Run(line), "") for line in lines]).run()
     assert list(done.asked) == [2, 3]
-    assert git(crew.sandbox, "status", "--short") == "?? b"

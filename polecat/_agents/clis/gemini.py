@@ -15,7 +15,12 @@ from gastown._core.tmux.pane import Pane
 from polecat._agents.clis.allowed_commands import GIT_COMMANDS, GT_COMMANDS
 from polecat._agents.clis.base import SIGNAL, Cli, Headless, Question, Setup, home_folder
 from polecat._agents.clis.permissions.checkout import bring_local_files
-from polecat._agents.clis.permissions.gemini import carry_approvals, is_trusted, policy_for
+from polecat._agents.clis.permissions.gemini import (
+    carry_approvals,
+    despite_narrowing,
+    is_trusted,
+    policy_for,
+)
 from polecat._agents.clis.transcripts import events as ev
 from polecat._agents.clis.transcripts.digest import written_at
 from polecat._agents.clis.transcripts.index import LaunchRecord, Transcripts
@@ -73,9 +78,11 @@ class Gemini(Cli):
         with suppress(OSError):  # Without hooks, messages wait until the agent is idle.
             _install_extension(self.home(start.env))
         carry_approvals(start, self.home(start.env))
+        placed = bring_local_files(start.checkout, start.place.sandbox, ".gemini/settings.json")
         hook = state_dir / "hook.sh"
         write_atomically(hook, f"exec {shlex.join([*SIGNAL, str(state_dir)])}\n")
-        argv = self._command(setup, state_dir, start.env, (*GT_COMMANDS, *GIT_COMMANDS))
+        commands = (*GT_COMMANDS, *GIT_COMMANDS)
+        argv = self._command(setup, start.place.sandbox, state_dir, start.env, commands)
         if resume:
             # Given with `-i`, the prompt would go out before the conversation has been loaded.
             prompt = state_dir / "first-prompt.txt"
@@ -86,7 +93,6 @@ class Gemini(Cli):
             argv = ["/bin/sh", "-c", script, "sh", *argv, "--resume", session]
         else:
             argv += ["--session-id", session, f"--prompt-interactive={self.literal(start.prompt)}"]
-        placed = bring_local_files(start.checkout, start.place.sandbox, ".gemini/settings.json")
         env = {_HOOK_VARIABLE: str(hook)}
         # `--skip-trust` comes too late for the project's settings to be read.
         if is_trusted(start.checkout, self.home(start.env)):
@@ -94,10 +100,16 @@ class Gemini(Cli):
         return Launch(argv, env, placed)
 
     def _command(
-        self, setup: Setup, folder: Path, env: Mapping[str, str], commands: Sequence[str]
+        self,
+        setup: Setup,
+        folder: Path,
+        scratch: Path,
+        env: Mapping[str, str],
+        commands: Sequence[str],
     ) -> list[str]:
-        policy = folder / "gemini-policy.toml"
-        write_atomically(policy, policy_for((*commands, *setup.commands)))
+        policy, commands = scratch / "gemini-policy.toml", (*commands, *setup.commands)
+        kept = despite_narrowing(commands, self.home(env), folder / ".gemini")
+        write_atomically(policy, policy_for(commands) + kept)
         mode = "yolo" if setup.options.bypass_permissions else "auto_edit"
         argv = [setup.options.program, *setup.args, *setup.model, "--skip-trust"]
         argv += setup.default("--approval-mode", mode, "--yolo", "-y")
@@ -164,7 +176,9 @@ class Gemini(Cli):
         return Headless(argv, env | {"GEMINI_CLI_TRUST_WORKSPACE": "true"})
 
     def worker(self, setup: Setup, folder: Path, scratch: Path, env: Mapping[str, str]) -> Headless:
-        return Headless([*self._command(setup, scratch, env, ()), "--output-format", "json"])
+        return Headless(
+            [*self._command(setup, folder, scratch, env, ()), "--output-format", "json"]
+        )
 
     def final_message(self, output: str) -> str:
         result = json.loads(output[output.rfind("\n{\n") + 1 :])  # An error follows a trace.

@@ -50,6 +50,18 @@ def policy_for(commands: Sequence[str]) -> str:
     return "\n".join(_rules(commands))
 
 
+def despite_narrowing(commands: Sequence[str], *homes: Path) -> str:
+    """Return a rule that keeps `commands` allowed, if the settings in one of `homes` would not.
+
+    Once `tools.allowed` names a shell command, Gemini denies all others, at priority 290.
+    """
+    lists = (table(read_table(home / "settings.json"), "tools").get("allowed") for home in homes)
+    if not any(re.search(r"(?:run_shell_command|ShellTool)\(", str(names)) for names in lists):
+        return ""
+    modes = ["default", "autoEdit", "yolo"]
+    return "\n" + _rule("allow", commandPrefix=list(commands), priority=295, modes=modes)
+
+
 def _rules(commands: Sequence[str]) -> Iterator[str]:
     """The first rule that matches a line says whether it may redirect. Each part is then judged."""
     starts = [*commands, *READING_COMMANDS, *READING_UNLESS]
