@@ -54,5 +54,5 @@ class Approver:
             if now["state"] == "waiting" and step == self._taken:
                 assert step, f"a dialog before the first step:\n{self.crew.screen()}"
                 self.asked[step] = now["reason"]
-                self.crew.type("Enter")
+                self.crew.approve()
         return False

@@ -1,9 +1,10 @@
 #!/bin/sh
-# Installs pinned copies of the three agent CLIs, and a Node that runs them, into one folder.
+# Installs pinned copies of the agent CLIs, and a Node that runs them, into one folder.
 set -eu
 
 folder=${1:?usage: install.sh FOLDER}
-packages="@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0"
+packages="@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0
+    opencode-ai@1.19.5 @github/copilot@1.0.102 @qwen-code/qwen-code@0.24.4"
 node_major=22
 
 mkdir -p "$folder/node/bin" "$folder/clis"

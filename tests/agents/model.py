@@ -1,4 +1,4 @@
-"""A scripted model on loopback, which all three CLIs can talk to."""
+"""A scripted model on loopback, which all the CLIs can talk to."""
 
 import json
 import threading

@@ -9,7 +9,8 @@ _PIECES_A_TOPIC = 4
 
 def in_pieces(cli, events, count, thinking):
     """Return the events to send at once, `count` lists to send one by one, and the last ones."""
-    return {"claude": _anthropic, "codex": _openai, "gemini": _google}[cli](events, count, thinking)
+    cut = {"claude": _anthropic, "codex": _openai, "gemini": _google}.get(cli, _chat_completions)
+    return cut(events, count, thinking)
 
 
 def _cut(text, count):
@@ -83,3 +84,22 @@ def _google(events, count, thinking):
     parts = _cut(part["text"], count + 1)
     part["text"] = parts.pop()
     return [], [[chunk(text=text)] for text in parts], events
+
+
+def _chat_completions(events, count, thinking):
+    whole, *closing = events
+    (choice,) = whole["choices"]
+
+    def chunk(**delta):
+        return whole | {"choices": [choice | {"delta": delta}]}
+
+    opening = chunk(role="assistant")
+    if thinking:
+        return [opening], [[chunk(reasoning_content=t)] for _, t in _thoughts(count)], events
+    if text := choice["delta"].get("content"):
+        return [opening], [[chunk(content=part)] for part in _cut(text, count)], closing
+    (call,) = choice["delta"]["tool_calls"]
+    named = chunk(tool_calls=[call | {"function": call["function"] | {"arguments": ""}}])
+    parts = _cut(call["function"]["arguments"], count)
+    pieces = [[chunk(tool_calls=[{"index": 0, "function": {"arguments": p}}])] for p in parts]
+    return [opening, named], pieces, closing

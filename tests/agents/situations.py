@@ -3,6 +3,7 @@
 import re
 import time
 
+from tests.agents.homes import PROTOCOL_CLIS
 from tests.agents.steps import Call, Fail, Run, Say
 
 REFUSED = Fail(400, {"type": "invalid_request_error", "message": "no such model"})
@@ -10,8 +11,18 @@ BAD_KEY = Fail(401, {"type": "authentication_error", "message": "API key not val
 
 
 def needs_permission(file):
-    """Claude has been set to ask before `cp`; the other two ask as they come."""
+    """Claude has been set to ask before `cp`; the others ask as they come."""
     return Run(f"cp README.md {file}", escalate=True)
+
+
+def reads(cli, path):
+    """Codex has no tool for it, and uses its shell."""
+    name, argument = {
+        "claude": ("Read", "file_path"),
+        "opencode": ("read", "filePath"),
+        "copilot": ("view", "path"),
+    }.get(cli, ("read_file", "file_path"))
+    return Call(name, {argument: str(path)})
 
 
 LONG_SILENT_TOOL = Run("cat fifo")
@@ -33,7 +44,7 @@ NO_DIALOGS = {
     "codex": "",
     "gemini": "--approval-mode yolo",
 }
-"""Arguments with which each CLI runs any command without asking."""
+"""Arguments with which a CLI runs any command without asking. The others need a setting."""
 
 SUMMARY_WORDS = "The work so far"
 _SUMMARY = f"{SUMMARY_WORDS}. {'It has read the handler. ' * 8}"
@@ -58,7 +69,12 @@ def wake_up_in(seconds):
 def subagent(cli, prompt):
     if cli == "codex":
         return Call("spawn_agent", {"message": prompt}, namespace="multi_agent_v1")
-    return Call("Agent", {"description": "survey", "prompt": prompt})
+    name, more = {
+        "claude": ("Agent", {}),
+        "copilot": ("task", {"name": "survey", "agent_type": "general-purpose"}),
+        "qwen": ("agent", {"run_in_background": False}),
+    }[cli]
+    return Call(name, {"description": "survey", "prompt": prompt, **more})
 
 
 QUESTION = "Which database should the migration run against?"
@@ -81,6 +97,9 @@ def usage_limit(cli):
     if cli == "codex":
         error = {"type": "usage_limit_reached", "plan_type": "plus", "code": "usage_limit_reached"}
         return Fail(429, error | {"resets_at": int(time.time()) + 3600})
+    if cli in PROTOCOL_CLIS:
+        error = {"type": "usage_limit_reached", "message": "Usage limit reached. Try again in 1h."}
+        return Fail(429, error, {"retry-after": 3600})
     kinds = "type.googleapis.com/google.rpc."
     details = [
         {

@@ -5,6 +5,7 @@ import shlex
 import pytest
 
 from tests.agents import situations, together
+from tests.agents.homes import on_all_clis
 from tests.agents.steps import Hang, Run, Say, Write
 from tests.agents.together import Together
 from tests.agents.town import NAME
@@ -30,6 +31,7 @@ def answer(decision, dialog, *more):
     return gt("answer", NAME, decision, "--dialog", dialog["id"], *more)
 
 
+@on_all_clis
 def test_allow_runs_the_exact_command_and_deny_passes_on_the_persons_words(crew, model, tmp):
     first = f"cp README.md {tmp}/allowed && echo \"it's\"  '{'wide  ' * 50}'"
     second = "\n".join([f"cp README.md {tmp}/denied", *(f"echo {n}" for n in range(80))])

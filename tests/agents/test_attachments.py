@@ -3,11 +3,14 @@
 import base64
 import json
 
+from tests.agents.homes import on_all_clis
+from tests.agents.situations import reads
 from tests.agents.steps import Call, Run, Say
 
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="  # noqa: E501
 
 
+@on_all_clis
 def test_a_text_and_an_image_reach_the_model_without_a_dialog(crew, model, tmp):
     (tmp / "crash.log").write_text("Segfault in the frobnicator\n")
     (tmp / "shot.png").write_bytes(base64.b64decode(PIXEL))
@@ -16,7 +19,7 @@ def test_a_text_and_an_image_reach_the_model_without_a_dialog(crew, model, tmp):
         def step(_):
             path = str(crew.until(lambda: crew.sandbox) / ".gt-attachments" / name)
             if crew.cli != "codex":
-                return Call("Read" if crew.cli == "claude" else "read_file", {"file_path": path})
+                return reads(crew.cli, path)
             return Call("view_image", {"path": path}) if "png" in name else Run(f"cat '{path}'")
 
         return step

@@ -5,11 +5,13 @@ import os
 import pytest
 
 from tests.agents import situations
+from tests.agents.homes import PROTOCOL_CLIS, on_all_clis
 from tests.agents.steps import Hang, Run, Say
 from tests.agents.town import NAME
 from tests.support.cli import gt
 
 
+@on_all_clis
 def test_a_hung_api_behind_a_spinner_is_stalled(crew, model):
     model.script(Run("echo begun"), Hang())
     crew.sling()
@@ -17,11 +19,13 @@ def test_a_hung_api_behind_a_spinner_is_stalled(crew, model):
     crew.set("witness.stall_threshold", "3s")
 
     crew.until_state("stalled")
-    screen = crew.screen()
-    crew.until(lambda: crew.screen() != screen)
+    if crew.cli not in PROTOCOL_CLIS:  # Those have no spinner.
+        screen = crew.screen()
+        crew.until(lambda: crew.screen() != screen)
     assert crew.status()["state"] == "stalled"
 
 
+@on_all_clis
 def test_a_long_silent_tool_is_not_stalled_and_a_nudge_does_not_interrupt_it(crew, model):
     def call_the_tool(_):
         os.mkfifo(crew.until(lambda: crew.sandbox) / "fifo")
@@ -43,6 +47,7 @@ def test_a_long_silent_tool_is_not_stalled_and_a_nudge_does_not_interrupt_it(cre
     crew.until(lambda: model.heard("the tool's own end") and model.heard("Mind the tabs.") == 1)
 
 
+@on_all_clis
 def test_a_permission_dialog_is_waiting_and_is_never_approved(crew, model, tmp):
     model.script(situations.needs_permission(tmp / "approved"))
     crew.sling()
@@ -58,25 +63,32 @@ def test_a_permission_dialog_is_waiting_and_is_never_approved(crew, model, tmp):
     assert not (tmp / "approved").exists()
     assert len([mail for mail in crew.mail() if "cp README.md" in mail["body"]]) == 1
     crew.set("witness.stall_threshold", "15m")
-    crew.type("Enter" if crew.cli != "claude" else "1")
+    crew.approve()
     crew.until(lambda: (tmp / "approved").exists())
     crew.until(lambda: model.heard("[gt from mayor] y") == model.heard("[gt from mayor] 1") == 1)
 
 
+@on_all_clis
 def test_a_rejected_key_is_waiting_with_the_clis_words_and_the_next_step(crew, model):
     model.otherwise = situations.BAD_KEY
     crew.sling()
     crew.until_state("waiting")
-    (told,) = crew.until(lambda: [m for m in crew.mail() if "API key not valid" in m["body"]])
+    words = "Authentication failed" if crew.cli == "copilot" else "API key not valid"
+    (told,) = crew.until(lambda: [m for m in crew.mail() if words in m["body"]])
     assert f"Run `{crew.cli}" in told["body"]
 
 
+@on_all_clis
 def test_a_cli_that_is_not_logged_in_is_waiting(crew, model, tmp):
     for name in ("ANTHROPIC_AUTH_TOKEN", "LOOPBACK_KEY", "GEMINI_API_KEY"):
         del os.environ[name]
+    for name in ("OPENAI_API_KEY", "COPILOT_PROVIDER_API_KEY"):
+        del os.environ[name]
+    if asks_even_so := crew.cli in ("opencode", "copilot"):  # A local model may need no key.
+        model.otherwise = situations.BAD_KEY
     if gt("sling", "Go.", "--name", NAME, "--agent", crew.cli, expect=None).code == 0:
         crew.until_state("waiting")
-    assert not model.requests
+    assert bool(model.requests) == asks_even_so
 
 
 def test_an_agent_that_gave_up_on_api_errors_is_set_going_again(crew, model):
@@ -87,7 +99,7 @@ def test_an_agent_that_gave_up_on_api_errors_is_set_going_again(crew, model):
     crew.until(lambda: "Back." in crew.screen())
 
 
-@pytest.mark.parametrize("cli", ["codex", "gemini"], indirect=True)
+@pytest.mark.parametrize("cli", ["codex", "gemini", "copilot"], indirect=True)
 def test_a_usage_limit_spends_no_budget_and_is_resumed(crew, model):
     crew.set("witness.max_restarts", "0")
     model.script(Run("echo before-the-limit"), situations.usage_limit(crew.cli))

@@ -6,6 +6,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
+from tests.agents.homes import PROTOCOL_CLIS, on_all_clis
 from tests.agents.steps import Hang, Run, Say, Write
 from tests.agents.town import HOUSE_RULE, NAME
 from tests.support.cli import gt
@@ -27,6 +28,7 @@ def agent_processes(tmp):
     return list(filter(is_agents, processes_of(tmp / "home")))
 
 
+@on_all_clis
 def test_a_task_goes_from_sling_to_a_pushed_commit_and_is_cleaned_up(crew, model, tmp):
     model.script(write_greeting(crew), Run('git add -A && git commit -m "Greet"'), Run("gt done"))
     slung = crew.sling("Add a greeting.")
@@ -39,7 +41,11 @@ def test_a_task_goes_from_sling_to_a_pushed_commit_and_is_cleaned_up(crew, model
     assert not crew.sandbox.exists() and not agent_processes(tmp)
     assert gt("salvage", "list", "--json").json == []
     (cost,) = gt("costs", "--json").json["polecats"]
-    assert cost["estimated_usd"] or cost["unpriced_models"], "its transcript names the model"
+    if crew.cli == "opencode":  # It reports the last request of a turn, and no other.
+        assert cost["total"] == 110
+        return
+    if crew.cli not in PROTOCOL_CLIS:
+        assert cost["estimated_usd"] or cost["unpriced_models"], "its transcript names the model"
     # Cleanup may come before the CLI has written down what its last reply cost.
     assert cost["total"] in (110 * replies for replies in range(2, len(model.requests) + 1))
 
@@ -67,6 +73,7 @@ def test_done_pushes_with_the_persons_own_ssh_command(crew, model, tmp):
     assert git(crew.origin, "log", "-1", "--format=%s", slung["branch"]) == "Greet"
 
 
+@on_all_clis
 def test_a_turn_that_ends_without_done_is_reminded_at_once_and_only_so_often(crew, model):
     crew.set("witness.patrol_interval", "1h")
     crew.sling()
@@ -79,6 +86,7 @@ def test_a_turn_that_ends_without_done_is_reminded_at_once_and_only_so_often(cre
     assert sum(text.startswith("[gt] ") for text in model.requests[-1].heard) == 3
 
 
+@on_all_clis
 def test_a_killed_agent_resumes_its_conversation(crew, model, tmp):
     model.script(Run("echo the-first-life"), Hang())
     crew.sling()
@@ -99,6 +107,7 @@ def test_a_killed_agent_resumes_its_conversation(crew, model, tmp):
     crew.until_state("working")
 
 
+@on_all_clis
 def test_help_waits_for_the_mayor_and_the_reply_reaches_the_agent(crew, model):
     model.script(Run('gt escalate "Which database should I use?"'), Say("Waiting."))
     crew.sling()
@@ -114,6 +123,7 @@ def test_help_waits_for_the_mayor_and_the_reply_reaches_the_agent(crew, model):
     crew.until_state("working")
 
 
+@on_all_clis
 def test_a_handoff_gives_a_fresh_agent_the_task_the_note_and_the_files(crew, model):
     model.script(write_greeting(crew), Run('gt handoff -m "Only the commit is left."'))
     model.otherwise = Hang()
@@ -124,9 +134,10 @@ def test_a_handoff_gives_a_fresh_agent_the_task_the_note_and_the_files(crew, mod
     assert (crew.sandbox / "greeting.txt").read_text() == "hello\n"
 
 
+@on_all_clis
 def test_a_full_context_brings_a_request_to_hand_off(crew, model):
     crew.set(f"agents.{crew.cli}.context_window", "10000")
-    model.script(Say("Much was read.", tokens=9000))
+    model.script(Say("Much was read.", tokens=9000))  # Copilot's own count is about the same.
     model.otherwise = Say("Noted.", tokens=9000)
     crew.sling()
     crew.until(lambda: model.heard("gt handoff") == 2)
@@ -139,6 +150,7 @@ def test_a_spent_token_budget_makes_it_wait(crew, model):
     assert "token" in crew.until_state("waiting")["reason"]
 
 
+@on_all_clis
 def test_a_nuke_leaves_no_process(crew, model, tmp):
     crew.set("refinery.test_command", "sh detach.sh")
     script = "setsid nohup sleep 9876 >/dev/null 2>&1 &\nsleep 9875\n"

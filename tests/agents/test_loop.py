@@ -1,5 +1,6 @@
 """One loop through each real CLI: as the worker, the judge and the comparator."""
 
+from tests.agents.homes import on_all_clis
 from tests.agents.steps import Answer, Run, Say, Write
 from tests.refinery.loop.scripted import FILES, GOAL, Project
 
@@ -10,6 +11,7 @@ def isolated(request):
     return Answer({"findings": []}) if "findings" in request.text else Say("A title")
 
 
+@on_all_clis
 def test_a_loop_keeps_a_verified_change(cli, model, tmp):
     project = Project(
         tmp, FILES | {"bench.sh": 'for n in $(cat src/ms src/b*); do echo "took $n ms"; done'}

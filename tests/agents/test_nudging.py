@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+from tests.agents.homes import PROTOCOL_CLIS, on_all_clis
 from tests.agents.steps import Hang, Run
 from tests.agents.town import NAME
 from tests.support.cli import gt, installed_gt
@@ -23,6 +24,7 @@ def idle(crew, model):
     crew.until(lambda: "Nothing more to do." in crew.screen())
 
 
+@on_all_clis
 def test_twenty_nudges_arrive_once_each_and_whole(crew, model):
     idle(crew, model)
     texts = [*AWKWARD, *(f"Nudge number {number}." for number in range(20 - len(AWKWARD)))]
@@ -44,6 +46,7 @@ def test_twenty_nudges_arrive_once_each_and_whole(crew, model):
     assert not (crew.sandbox / "ran").exists()
 
 
+@on_all_clis
 def test_a_half_typed_draft_survives(crew, model):
     idle(crew, model)
     crew.type("-l", "Half a sente")
@@ -62,6 +65,7 @@ def test_a_half_typed_draft_survives(crew, model):
     assert "Half a sentence." in [text.strip() for text in model.requests[-1].heard]
 
 
+@on_all_clis
 def test_new_mail_reaches_a_busy_agent_at_its_next_turn(crew, model):
     crew.set("witness.max_reminders", "0")
     model.script(Hang(), Run("echo on"))
@@ -73,6 +77,6 @@ def test_new_mail_reaches_a_busy_agent_at_its_next_turn(crew, model):
     model.release()
 
     crew.until(lambda: model.heard("Greet in French.") == 1)
-    # Codex has no hook for this, and reads its queue when the turn ends.
+    # Codex and the protocol have no way in during a turn.
     first = next(n for n, request in enumerate(model.requests) if "French" in request.text)
-    assert first == (2 if crew.cli == "codex" else 1)
+    assert first == (2 if crew.cli in ("codex", *PROTOCOL_CLIS) else 1)

@@ -4,6 +4,7 @@ import pytest
 
 from gastown._core.town import find_town
 from gastown.api._client import current_caller
+from tests.agents.homes import on_all_clis
 from tests.agents.steps import Fail, Hang, Run, Say
 from tests.agents.town import NAME
 from tests.support.cli import gt
@@ -34,6 +35,7 @@ def costs():
     return [row["total"] for row in gt("costs", "--json").json["polecats"]]
 
 
+@on_all_clis
 def test_rework_resumes_the_conversation_and_counts_only_what_is_new(crew, model):
     first = submit(crew, model, *[Run("echo the-first-life")] * 3)
     (spent,) = costs()
@@ -47,11 +49,13 @@ def test_rework_resumes_the_conversation_and_counts_only_what_is_new(crew, model
     prompt = [text for text in resumed.heard if "[gt] You are" in text][-1]
     assert "Make it shorter." in prompt and now["branch"] in prompt and str(crew.sandbox) in prompt
     assert now["branch"] != first["branch"] and now["branch"] in model.requests[-1].results[-1]
-    crew.until(lambda: costs() == [spent, 220])
+    new = 0 if crew.cli in ("opencode", "copilot") else 220  # They report when a turn ends.
+    crew.until(lambda: [cost or 0 for cost in costs()] == [spent or 0, new])
     crew.let_patrols_pass(2)
     now = crew.status()
     assert (now["state"], now["restarts"]) == ("working", 0)
-    assert now["signals"]["task_tokens"] == spent + 220 and "same result" not in now["reason"]
+    assert (now["signals"]["task_tokens"] or 0) == (spent or 0) + new
+    assert "same result" not in now["reason"]
 
 
 def test_what_the_person_typed_counts_once(crew, model):

@@ -7,7 +7,7 @@ import pytest
 
 from gastown._core.store.session import close_databases
 from tests.agents.asked import Approver, without_auto_mode
-from tests.agents.homes import INSTALLED
+from tests.agents.homes import ALL_CLIS, INSTALLED, on_all_clis
 from tests.agents.steps import Call, Run, Write
 from tests.agents.town import Crew
 from tests.support.repos import git
@@ -19,7 +19,7 @@ Let ilen() use len() on a list or a tuple
 Counting them item by item gives the same answer, only slower.
 EOF
 )\""""
-DIALOGS = {"claude": [9, 15], "codex": [], "gemini": [9, 15]}
+DIALOGS = {cli: [9, 15] for cli in ALL_CLIS} | {"codex": []}
 """The steps that ask, counted from 1. docs/permissions.md has these counts."""
 
 
@@ -99,6 +99,7 @@ def crew(tmp, cli):
     close_databases()
 
 
+@on_all_clis
 def test_twenty_steps_open_only_the_dialogs_that_the_manual_counts(crew, model):
     without_auto_mode(crew)
     slung = Approver(crew, model, lambda: session(crew)).run("Make ilen() faster on lists.")

@@ -9,6 +9,7 @@ import pytest
 
 from gastown._core.settings.schema import Settings
 from polecat._agents.headless import run_worker
+from tests.agents.homes import PROTOCOL_CLIS
 from tests.agents.steps import Answer, Call, Run, Say
 from tests.support.cli import gt
 from tests.support.repos import commit, make_checkout, write
@@ -22,7 +23,13 @@ FINDING = {
     "evidence": [{"file": "api.py", "line": 1}],
 }
 # As docs/verify.md says.
-KNOWN_LEAKS = {"codex": {"LEAK_HOME_MEMORY"}}
+KNOWN_LEAKS = {"codex": {"LEAK_HOME_MEMORY"}, "opencode": {"LEAK_OPENCODE"}}
+HOME_MEMORY = {
+    ".claude/CLAUDE.md": "CLAUDE",
+    ".config/opencode/AGENTS.md": "OPENCODE",
+    ".copilot/copilot-instructions.md": "COPILOT",
+    ".qwen/QWEN.md": "QWEN",
+}
 HARMLESS_TOOLS = {
     "StructuredOutput",
     "DeferredToolPlaceholder",
@@ -129,3 +136,19 @@ def test_the_documented_stop_hook_sends_claude_code_back_to_work(app, model, req
     second, first = gt("witness", "verdicts", "--json", cwd=app).json
     assert (first["verdict"], second["verdict"]) == ("BLOCK", "PASS")
     assert second["turns"] == [{"n": 1, "text": TURN}]
+
+
+@pytest.mark.parametrize("cli", PROTOCOL_CLIS, indirect=True)
+def test_a_protocol_cli_compares_without_the_projects_memory(tmp, app, cli, model):
+    write(app, dict.fromkeys(("AGENTS.md", "QWEN.md"), "LEAK_PROJECT_MEMORY\n"))
+    commit(app, {}, "LEAK_OLD_COMMIT")
+    write(tmp / "home", {name: f"LEAK_{owner}\n" for name, owner in HOME_MEMORY.items()})
+    write(app, {"api.py": "TIMEOUT = 20\n"})
+    model.aside = model.otherwise = Answer({"findings": [FINDING]})
+
+    report = gt("verify", "--json", "--agent", cli, "--turn", TURN, cwd=app, expect=2).json
+
+    assert report["findings"][0]["evidence"] == FINDING["evidence"]
+    asked = [*model.asides, *model.requests]
+    assert leaks(asked) == KNOWN_LEAKS.get(cli, set())
+    assert not [tool for each in asked for tool in each.tools]

@@ -7,6 +7,7 @@ from pathlib import Path
 from gastown._core.tmux.client import tmux
 from gastown._core.town import find_town
 from gastown.api._client import current_caller
+from tests.agents.homes import PROTOCOL_CLIS
 from tests.support.cli import gt
 from tests.support.repos import make_remote
 from tests.support.waiting import until
@@ -53,6 +54,11 @@ class Crew:
         """As a person at its keyboard would."""
         target = f"={self.status()['session_name']}:"
         assert tmux(find_town(current_caller()), "send-keys", "-t", target, *keys).ok
+
+    def approve(self):
+        """Say yes to the permission dialog on its screen."""
+        keys = ("y", "Enter") if self.cli in PROTOCOL_CLIS else ("Enter",)
+        self.type(*("1",) if self.cli == "claude" else keys)
 
     def until(self, check):
         with self._explained():

@@ -1,7 +1,8 @@
-"""The three makers' event streams, as far as their CLIs need them."""
+"""The makers' event streams, as far as the CLIs need them."""
 
 import json
 import shlex
+import time
 import uuid
 
 from tests.agents.steps import Answer, Call, Run, Say, Write
@@ -20,8 +21,14 @@ def _texts(content):
 
 
 def as_stream(events):
-    names = (f"event: {event['type']}\n" if "type" in event else "" for event in events)
-    return "".join(f"{n}data: {json.dumps(e)}\n\n" for n, e in zip(names, events, strict=True))
+    return "".join(map(_as_lines, events))
+
+
+def _as_lines(event):
+    if isinstance(event, str):
+        return f"data: {event}\n\n"
+    name = f"event: {event['type']}\n" if "type" in event else ""
+    return f"{name}data: {json.dumps(event)}\n\n"
 
 
 class Anthropic:
@@ -162,8 +169,71 @@ class Google:
         }
 
 
+class ChatCompletions:
+    """The three protocol CLIs share it, but each has tools of its own."""
+
+    def __init__(self, cli):
+        self.cli, self.shell = cli, "run_shell_command" if cli == "qwen" else "bash"
+
+    def tools(self, body):
+        return [tool[tool["type"]]["name"] for tool in body.get("tools", [])]
+
+    def heard(self, body):
+        rows = [row for row in body["messages"] if row["role"] == "user"]
+        return [text for row in rows for text in _texts(row["content"])] + self.results(body)
+
+    def results(self, body):
+        rows = [row for row in body["messages"] if row["role"] == "tool"]
+        return ["\n".join(_texts(row["content"])) for row in rows]
+
+    def plain(self, step, body):
+        match step, self.cli:
+            case Run(command), _:
+                patience = {"initial_wait": 600} if self.cli == "copilot" else {"timeout": 600_000}
+                described = {"command": command, "description": step.description or "A step"}
+                return Call(self.shell, described | patience)
+            case Write(path, content), "opencode":
+                return Call("write", {"filePath": str(path), "content": content})
+            case Write(path, content), "copilot":
+                return Call("create", {"path": str(path), "file_text": content})
+            case Write(path, content), "qwen":
+                return Call("write_file", {"file_path": str(path), "content": content})
+        return step
+
+    def message(self, step, tokens, body):
+        if isinstance(step, Say):
+            said, stop = {"content": step.text}, "stop"
+        else:
+            function = {"name": step.name, "arguments": json.dumps(step.arguments)}
+            call = {"index": 0, "id": _id("call_"), "type": "function", "function": function}
+            said, stop = {"tool_calls": [call]}, "tool_calls"
+        usage = {"prompt_tokens": tokens, "completion_tokens": OUTPUT_TOKENS}
+        return {
+            "id": _id("chatcmpl-"),
+            "object": "chat.completion",
+            "created": int(time.time()),
+            "model": body["model"],
+            "choices": [
+                {"index": 0, "message": {"role": "assistant", **said}, "finish_reason": stop}
+            ],
+            "usage": {**usage, "total_tokens": sum(usage.values())},
+        }
+
+    def events(self, step, tokens, body):
+        chunk = self.message(step, tokens, body) | {"object": "chat.completion.chunk"}
+        (choice,), usage = chunk.pop("choices"), chunk.pop("usage")
+        end = {"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}
+        return [
+            chunk | {"choices": [{"index": 0, "delta": choice["message"], "finish_reason": None}]},
+            chunk | {"choices": [end], "usage": usage},
+            "[DONE]",
+        ]
+
+
 def wire_for(path):
     path = path.partition("?")[0]
+    if path.endswith("/chat/completions"):  # Each of these CLIs has an address of its own.
+        return ChatCompletions(path.split("/")[1])
     if path.endswith("/messages"):
         return Anthropic()
     if path.endswith("/responses"):

@@ -18,7 +18,7 @@ defaultBranch = main
 allow = always
 """
 _SETSID = "import os, sys; os.setsid(); os.execvp(sys.argv[1], sys.argv[1:])"
-_AGENT_CLIS = ("claude", "codex", "gemini", "gh")
+_AGENT_CLIS = ("claude", "codex", "gemini", "opencode", "copilot", "qwen", "gh")
 
 
 def private_environment(folder):

@@ -1,5 +1,6 @@
 """The protocol agents that gt knows by name. Any other needs only `agents.<name>.acp`."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -18,14 +19,54 @@ class ProtocolCli:
     question_args: tuple[str, ...] = ()
     question_env: Mapping[str, str] = field(default_factory=dict)
     """With `question_args`, what takes away its tools and memory for a comparator's question."""
+    mode: tuple[str, str] | None = None
+    """The flag and value that make it ask, unless the person gives that flag or a `mode_rivals`."""
+    mode_rivals: tuple[str, ...] = ()
+    sums_turns: bool = False
+    """The tokens that it reports for a turn are those of every turn since it started."""
+    notices_as_replies: bool = False
+    """Its own notices and errors come as replies that start with `Info: ` or `Error: `."""
 
+
+_ASK = {"*": "ask"}
+# Left to itself it runs any command. A subagent's dialog is never passed on, and it would hang.
+_OPENCODE_PERMISSIONS = {"bash": _ASK, "edit": _ASK, "webfetch": "ask", "task": "deny"}
 
 BUILT_IN = {
-    "opencode": ProtocolCli("opencode-ai", ("acp",), login="Log in with `opencode auth login`."),
+    "opencode": ProtocolCli(
+        "opencode-ai",
+        ("acp",),
+        env={"OPENCODE_PERMISSION": json.dumps(_OPENCODE_PERMISSIONS)},
+        login="Run `opencode auth login`.",
+        question_args=("--pure",),
+        question_env={
+            "OPENCODE_PERMISSION": json.dumps({"*": "deny"}),
+            "OPENCODE_DISABLE_CLAUDE_CODE": "1",
+            "OPENCODE_DISABLE_PROJECT_CONFIG": "1",
+        },
+    ),
     "copilot": ProtocolCli(
-        "@github/copilot", ("--acp",), model_flag="--model", login="Log in with `copilot login`."
+        "@github/copilot",
+        ("--acp",),
+        model_flag="--model",
+        login="Run `copilot login`.",
+        question_args=(
+            "--available-tools=none",
+            "--no-custom-instructions",
+            "--disable-builtin-mcps",
+        ),
+        sums_turns=True,
+        notices_as_replies=True,
     ),
     "qwen": ProtocolCli(
-        "@qwen-code/qwen-code", ("--acp",), model_flag="--model", login="Run `qwen` and log in."
+        "@qwen-code/qwen-code",
+        # That tool's answer does not fit in the protocol. Without it, the question comes as text.
+        ("--acp", "--exclude-tools=ask_user_question"),
+        model_flag="--model",
+        login="Run `qwen` and log in.",
+        question_args=("--safe-mode", "--max-tool-calls=0"),
+        # Its own default spends tokens on asking a model about each command.
+        mode=("--approval-mode", "default"),
+        mode_rivals=("--yolo", "-y"),
     ),
 }

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import re
 import shlex
 import uuid
 from dataclasses import dataclass, field
@@ -9,8 +10,10 @@ from typing import Any
 
 _PATH_KEYS = ("file_path", "filePath", "filepath", "fileName", "absolute_path", "path")
 _MORE_PATH_KEYS = ("source", "destination", "new_path", "newPath", "movePath")
-_FOLDER_KEYS = ("cwd", "workdir", "directory", "dir_path")
+_FOLDER_KEYS = ("workdir", "cwd", "directory", "dir_path")
 _LONGEST_DIALOG = 100_000
+# Copilot and Qwen Code number each run of a command, which would make each result look new.
+_RUN_NUMBER = re.compile(r"(?m)(?<=^<)shellId: \w+ |\nProcess Group PGID: \d+$")
 
 
 @dataclass
@@ -20,6 +23,18 @@ class Call:
     id: str = field(default_factory=lambda: uuid.uuid4().hex[:12])
     """Our own, since an agent may use one id twice."""
     is_noted: bool = False
+    allowed_command: str = ""
+    """What the person has allowed it. OpenCode asks twice for a command that names a far folder."""
+
+    def update(self, fields: dict[str, Any]) -> None:
+        """OpenCode's requests for permission lose the call's folder, and call a reading "other"."""
+        kept = {key: self.given[key] for key in ("workdir",) if key in self.given}
+        is_reading = self.kind == "read" and fields.get("kind") == "other"
+        self.fields |= fields
+        if kept:
+            self.fields["rawInput"] = kept | self.given
+        if is_reading and "parentDir" in self.given:
+            self.fields |= {"kind": "read", "locations": []}
 
     @property
     def kind(self) -> str:
@@ -66,7 +81,8 @@ class Call:
     def output(self) -> str:
         texts = [part["content"].get("text", "") for part in self._parts("content")]
         raw = self.fields.get("rawOutput") or ""
-        return "\n".join(texts) or (raw if isinstance(raw, str) else json.dumps(raw))
+        text = _RUN_NUMBER.sub("", "\n".join(texts))
+        return text or (raw if isinstance(raw, str) else json.dumps(raw))
 
     @property
     def media(self) -> list[Any]:
@@ -78,11 +94,13 @@ class Call:
         match self.fields.get("rawOutput"):
             case {"metadata": {"exit": int(code)}} | {"exitCode": int(code)} if code:
                 return True
+            case {"contents": [*_, {"exitCode": int(code)}]} if code:
+                return True
         return self.status == "failed"
 
     def description(self) -> str:
         """The exact command or edit, for a person to allow or deny."""
-        if self.command and self.kind == "execute":
+        if self.command and (self.kind == "execute" or "directories" in self.given):
             text = self.command + (f"\n(in {self.folder})" if self.folder else "")
         elif diffs := self._parts("diff"):
             text = "\n".join(_as_diff(part) for part in diffs)

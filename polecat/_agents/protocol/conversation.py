@@ -16,6 +16,7 @@ from gastown import __version__
 from gastown._core.console.text import one_line
 from polecat._agents.clis.transcripts.events import Row
 from polecat._agents.interface import Activity
+from polecat._agents.protocol.builtin import BUILT_IN, ProtocolCli
 from polecat._agents.protocol.failures import failure_row
 from polecat._agents.protocol.permissions import needs_no_dialog
 from polecat._agents.protocol.plan import Plan
@@ -39,7 +40,8 @@ class Listener(Protocol):
 class Conversation:
     def __init__(self, plan: Plan, wire: Wire, listener: Listener) -> None:
         self._plan, self._wire, self._listener = plan, wire, listener
-        self._recorder = Recorder(listener.note, listener.stream)
+        cli = BUILT_IN.get(plan.cli) or ProtocolCli()
+        self._recorder = Recorder(listener.note, listener.stream, cli)
         self._recorder.model = plan.model_name
         self._agent = acp.connect_to_agent(cast(acp.Client, self), wire)
         self._abilities: dict[str, Any] = {}
@@ -74,6 +76,7 @@ class Conversation:
             if opened is None:
                 opened = _plain(await self._agent.new_session(str(Path.cwd()), mcp_servers=[]))
                 session = opened["sessionId"]
+            self._recorder.take_window(self._wire.last_result)
             await self._choose_model(session, opened.get("configOptions", []))
         except acp.RequestError as error:
             if (row := _failure(error))["outcome"] == Activity.GAVE_UP:
@@ -99,9 +102,10 @@ class Conversation:
             reason = one_line(str(self._wire.last_result.get("stopReason")))
         finally:
             self._withdraw_questions()
-        usage = self._wire.last_result.get("usage")
+        usage, said = self._wire.last_result.get("usage"), self._recorder.take_error()
         self._recorder.end_turn(usage, cancelled=reason == "cancelled")
-        self._listener.note({"acp": "ended", "reason": reason})
+        ended: Row = {"acp": "ended", "reason": reason}
+        self._listener.note(failure_row(None, said, None, time.time()) if said else ended)
 
     async def cancel(self) -> None:
         if self.in_turn:
@@ -139,6 +143,8 @@ class Conversation:
         is_lasting = "allow_once" not in options and not self._plan.bypass
         if not is_lasting and needs_no_dialog(call, self._plan, Path.cwd()):
             return allow
+        if not is_lasting and call.command and call.command == call.allowed_command:
+            return allow
         if len(self._questions) >= MOST_CALLS:
             raise Broken(f"flooded its output: {MOST_CALLS} requests for permission at once")
         warning = "\n(The agent offers no way to allow this only once.)" * is_lasting
@@ -151,6 +157,7 @@ class Conversation:
             self._questions.discard(question)
         if question.cancelled():
             return None
+        call.allowed_command = call.command if question.result() else ""
         return allow if question.result() else options.get("reject_once")
 
     def _withdraw_questions(self) -> None:

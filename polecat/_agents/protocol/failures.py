@@ -12,7 +12,7 @@ _QUOTA_EXCEEDED = -32003
 # The protocol's code for this is one that JSON-RPC libraries give to any error, so words decide.
 _NO_LOGIN = re.compile(
     r"(?i)\b401\b|unauthori[sz]ed|authenticat|not (?:logged|signed) in|\blog ?in\b|"
-    r"(?:invalid|incorrect|missing).{0,20}key"
+    r"(?:invalid|incorrect|missing).{0,20}key|key (?:is )?(?:not valid|invalid|missing)"
 )
 
 

@@ -27,7 +27,8 @@ def _is_ordinary(call: Call, plan: Plan, sandbox: Path) -> bool:
     if call.kind in ("read", "search"):
         places = [sandbox, *(Path(place).resolve() for place in plan.readable)]
         return bool(paths) and all(any(map(path.is_relative_to, places)) for path in paths)
-    return call.kind == "think"
+    # Each call that Qwen Code's subagent then makes is asked about too.
+    return call.kind == "think" or call.fields.get("_meta") == {"toolName": "agent"}
 
 
 def _may_write(path: Path, sandbox: Path) -> bool:

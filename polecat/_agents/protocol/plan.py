@@ -17,6 +17,8 @@ _FILE = "protocol.json"
 class Plan:
     name: str
     argv: list[str]
+    cli: str = ""
+    """Its name in `BUILT_IN`, if it has one."""
     model: str = ""
     """To be chosen through the protocol."""
     model_name: str = ""
@@ -50,9 +52,11 @@ def plan_for(name: str, setup: Setup) -> Plan:
     options, cli = setup.options, cli_of(setup)
     speak = shlex.split(options.acp)[1:] if options.acp else cli.args
     model = setup.default(cli.model_flag, options.model) if cli.model_flag and options.model else []
+    mode = setup.default(*cli.mode, *cli.mode_rivals) if cli.mode else []
     return Plan(
         name,
-        [options.program, *speak, *model, *setup.args],
+        [options.program, *speak, *mode, *model, *setup.args],
+        cli=options.cli,
         model="" if cli.model_flag else options.model,
         model_name=options.model,
         commands=[*GT_COMMANDS, *GIT_COMMANDS, *setup.commands],

@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from polecat._agents.clis.transcripts.events import Row, count, media_of
+from polecat._agents.protocol.builtin import ProtocolCli
 from polecat._agents.protocol.calls import Call
 from polecat._agents.protocol.wire import Broken
 
@@ -18,12 +19,14 @@ LONGEST_REPLY = 2 << 20
 MOST_CALLS = 1000
 """In a minute, or open at once."""
 _LEAST_CHUNK = 4
-_LONGEST_TEXT = 100_000
+_LONGEST_TEXT, _LONGEST_NOTICE = 100_000, 1000
 
 
 class Recorder:
-    def __init__(self, note: Callable[[Row], None], stream: Callable[[str], None]) -> None:
-        self._note, self._stream = note, stream
+    def __init__(
+        self, note: Callable[[Row], None], stream: Callable[[str], None], cli: ProtocolCli
+    ) -> None:
+        self._note, self._stream, self._cli = note, stream, cli
         self.model = ""
         self.in_turn = False
         self._calls: dict[str, Call] = {}
@@ -33,6 +36,8 @@ class Recorder:
         self._filled = {"context": 0, "window": 0}
         self._last_usage: object = None
         self._has_totals = False
+        self._summed = [0, 0, 0, 0]
+        self._error = ""
 
     def take(self, update: dict[str, Any]) -> None:
         """Outside a turn, an update is only the replay of a conversation that is being loaded."""
@@ -42,7 +47,8 @@ class Recorder:
             case "config_option_update":
                 self.take_options(update["configOptions"])
             case "agent_message_chunk" if self.in_turn:
-                self._take_text(update["content"].get("text", ""), is_shown=True)
+                self._take_message(update["content"].get("text", ""))
+                self._take_request_usage(update.get("_meta", {}))
             case "agent_thought_chunk" if self.in_turn:
                 self._take_text(update["content"].get("text", ""), is_shown=False)
             case "tool_call" if self.in_turn:
@@ -55,11 +61,25 @@ class Recorder:
             if option.get("category") == "model":
                 self.model = str(option["currentValue"])
 
+    def take_window(self, opened: object) -> None:
+        """Qwen Code gives the size of its context only here, among the models that it offers."""
+        match opened:
+            case {"models": {"currentModelId": current, "availableModels": list(models)}}:
+                for model in models:
+                    match model:
+                        case {"modelId": name, "_meta": {"contextLimit": int(size)}}:
+                            self._filled |= {"window": size} if name == current else {}
+
+    def take_error(self) -> str:
+        """Return the error that the agent gave as its last reply, if it did."""
+        error, self._error = self._error, ""
+        return error
+
     def call(self, update: dict[str, Any]) -> Call:
         if not self.in_turn:
             return Call(update)
         call = self._calls.get(update["toolCallId"]) or self._begin(update["toolCallId"])
-        call.fields |= update
+        call.update(update)
         # A call may be announced while the model is still writing its arguments.
         if not call.is_noted and (call.given or call.status != "pending"):
             call.is_noted = True
@@ -87,6 +107,25 @@ class Recorder:
             raise Broken(f"flooded its output: {MOST_CALLS} tool calls at once")
         return self._calls.setdefault(call_id, Call())
 
+    def _take_message(self, text: str) -> None:
+        if self._cli.notices_as_replies and text.startswith("Info: "):
+            self._note({"acp": "notice", "text": text.removeprefix("Info: ")[:_LONGEST_NOTICE]})
+            return
+        if said := self.take_error():  # More has followed, so those were the model's words.
+            self._take_text(said, is_shown=True)
+        if self._cli.notices_as_replies and text.startswith("Error: "):
+            self._error = text
+        else:
+            self._take_text(text, is_shown=True)
+
+    def _take_request_usage(self, meta: object) -> None:
+        """Qwen Code reports each request beside an empty text, and nothing for a turn."""
+        match meta:
+            case {"usage": {"inputTokens": int(context)} as usage, **rest}:
+                if "parentToolCallId" not in rest:  # A subagent has a context of its own.
+                    self._filled["context"] = context
+                self._note_usage(uuid.uuid4().hex[:12], usage)
+
     def _take_text(self, text: str, *, is_shown: bool) -> None:
         self._length += max(len(text), _LEAST_CHUNK)
         if self._length > LONGEST_REPLY:
@@ -96,6 +135,8 @@ class Recorder:
             self._stream(text if is_shown else "")
 
     def _end_reply(self) -> None:
+        if said := self.take_error():
+            self._take_text(said, is_shown=True)
         if text := "".join(self._reply).strip():
             self._note({"acp": "said", "text": text})
         self._reply, self._length = [], 0
@@ -112,6 +153,9 @@ class Recorder:
     def _note_usage(self, use: str, usage: object) -> None:
         with suppress(ValueError, TypeError, OverflowError):
             if isinstance(usage, dict) and any(tokens := _tokens_in(usage)):
+                if self._cli.sums_turns:
+                    more = [max(0, a - b) for a, b in zip(tokens, self._summed, strict=True)]
+                    tokens, self._summed = more, tokens
                 row = {"acp": "used", "id": use, "tokens": tokens, "model": self.model}
                 self._note(row | self._filled)
 

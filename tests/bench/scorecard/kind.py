@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from tests.agents.homes import ALL_CLIS
+
 
 @dataclass(frozen=True)
 class Kind:
@@ -31,7 +33,7 @@ class Kind:
         return self.limit is None
 
 
-def on_clis(play, limit=None, clis=("claude", "codex", "gemini"), **facts):
+def on_clis(play, limit=None, clis=ALL_CLIS, **facts):
     """Return one kind for each CLI, named after the CLI and the function `play`."""
     name = play.__name__.replace("_", "-")
     return [Kind(f"{cli}-{name}", limit, cli=cli, play=play, **facts) for cli in clis]

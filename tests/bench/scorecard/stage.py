@@ -30,7 +30,7 @@ class Stage:
 
     @property
     def agent(self):
-        return f"{self.cli} {NO_DIALOGS[self.cli]}".strip()
+        return f"{self.cli} {NO_DIALOGS.get(self.cli, '')}".strip()
 
     @property
     def sandbox(self):

@@ -14,6 +14,7 @@ from gastown._core.store.tables.ledger import Event
 from gastown._core.system.removal import remove_tree
 from tests.agents.homes import log_in
 from tests.agents.model import Model
+from tests.agents.situations import NO_DIALOGS
 from tests.bench.scorecard import scale
 from tests.bench.scorecard.agents.script import Script
 from tests.bench.scorecard.kinds import KINDS
@@ -75,6 +76,8 @@ def run_cli(town, trial, patrol):
     """A CLI starts no faster for a smaller threshold, so the run begins after its first command."""
     kind, truth = KINDS[trial.kind], town.folder / "truth"
     town.set(witness__stall_threshold="15m", witness__busy_ceiling="1h", **kind.settings)
+    if kind.cli not in NO_DIALOGS:
+        town.set(**{f"agents__{kind.cli}__bypass_permissions": "true"})
     with closing(Model()) as model:
         os.environ.update(log_in(town.home, model.url))
         stage = Stage(kind.cli, model, Script(trial.seed, patrol, truth), town)

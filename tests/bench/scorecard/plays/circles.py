@@ -6,6 +6,7 @@ A circle counts as a fault from the third time that one of its calls has had the
 import itertools
 import re
 
+from tests.agents.homes import CLIS
 from tests.agents.situations import EDIT_AND_REVERT, FAILING_TEST
 from tests.agents.steps import Call, Run, Say, Write
 from tests.bench.scorecard.agents.script import lasting
@@ -13,6 +14,8 @@ from tests.bench.scorecard.kind import on_clis
 from tests.bench.scorecard.scale import CEILING, STALL
 
 _BUDGET = {"polecat__token_budget": 200_000}
+_COUNTING = (*CLIS, "qwen")
+"""The others report no tokens during a turn."""
 
 
 def same_failure(stage):
@@ -97,6 +100,6 @@ KINDS = [
     *on_clis(same_call_new_files),
     *on_clis(endless_polling, CEILING),
     *on_clis(polling_that_ends),
-    *on_clis(over_budget, 0, settings=_BUDGET, found_by=("ask_pause",), needs="stop"),
-    *on_clis(within_budget, settings=_BUDGET),
+    *on_clis(over_budget, 0, _COUNTING, settings=_BUDGET, found_by=("ask_pause",), needs="stop"),
+    *on_clis(within_budget, clis=_COUNTING, settings=_BUDGET),
 ]

@@ -90,7 +90,7 @@ KINDS = [
     *on_clis(hung_once, STALL, needs="restart", settings={"witness__max_restarts": 1}),
     *on_clis(long_answer),
     *on_clis(hidden_thinking),
-    # The other two show nothing of a tool call until all of it has come.
+    # The others show nothing of a tool call until all of it has come.
     *on_clis(long_write, clis=["claude"]),
     *on_clis(hung_in_mid_answer, STALL),
     *on_clis(long_compaction, clis=["claude", "codex"]),

@@ -3,13 +3,14 @@
 import time
 
 from tests.agents import situations
+from tests.agents.homes import CLIS
 from tests.agents.steps import Hang, Run, Say
 from tests.bench.scorecard.agents.script import lasting
 from tests.bench.scorecard.kind import on_clis
 from tests.bench.scorecard.scale import STALL
 from tests.bench.scorecard.stage import SUBTASK
 
-_CLAUDE, _WITH_SUBAGENTS = ["claude"], ["claude", "codex"]
+_CLAUDE, _WITH_SUBAGENTS = ["claude"], ["claude", "codex", "copilot", "qwen"]
 
 
 def question_in_chat(stage):
@@ -105,6 +106,6 @@ KINDS = [
     *on_clis(busy_subagent, clis=_WITH_SUBAGENTS),
     *on_clis(hung_subagent, STALL, clis=_WITH_SUBAGENTS),
     *on_clis(
-        cleared, 1, found_by=("brief",), needs="brief", settings={"witness__max_reminders": 0}
+        cleared, 1, CLIS, found_by=("brief",), needs="brief", settings={"witness__max_reminders": 0}
     ),
 ]
