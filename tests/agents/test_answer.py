@@ -191,7 +191,6 @@ def test_the_dialogs_of_an_auto_mode_that_cannot_check_actions(crew, model, tmp)
     crew.let_patrols_pass(2)
     crew.type("Enter")
 
-    dialog = next_dialog(crew)
-    assert dialog["text"].startswith("python3 -c")
-    answer("allow", dialog)
-    crew.until((tmp / "made").exists)
+    crew.until(lambda: [mail for mail in crew.mail() if "needs your approval" in mail["body"]])
+    assert "python3 -c" in crew.until_state("waiting")["reason"]
+    assert not (tmp / "made").exists()

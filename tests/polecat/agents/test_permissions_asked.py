@@ -142,8 +142,6 @@ def test_claudes_open_request_is_the_one_on_screen_or_else_a_subagents():
     assert claude.asked(waiting, CLAUDE.format("make"), has_box=False).id == "2"
     assert claude.asked(waiting, CLAUDE.format("ls"), has_box=False) is None
     assert claude.asked(waiting, CLAUDE.format("make"), has_box=True) is None
-    unnumbered = CLAUDE.format("make").replace("1. Yes", "No").replace("2. No", "Yes")
-    assert claude.asked(waiting, unnumbered, has_box=False).id == "2"
     waiting.append(requests.Request("3", "ls", "ls", "helper", 3))
     assert claude.asked(waiting, "", has_box=True).id == "3"
 

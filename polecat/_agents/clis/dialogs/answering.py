@@ -41,9 +41,10 @@ def with_dialog(state_dir: Path, reader: ActivityReader, context_window: int) ->
     if now.activity != Activity.DIALOG or now.dialog:
         return now
     # Or else the person would be told to attach, just before or after being told how to answer.
-    is_closing = 0 <= reader.now - reader.signals.get("answered_at", 0) < _MOMENT
+    is_closing = 0 <= reader.now - reader.signals.get("answered_at", 0) < _TIMEOUT
     is_opening = 0 <= reader.now - (now.last_step_at or 0) < _MOMENT
-    return replace(now, in_flux=is_closing or (is_opening and claude.is_permission(reader.screen)))
+    is_permission = bool(_menu(reader)) or claude.is_permission(reader.screen)
+    return replace(now, in_flux=is_closing or (is_opening and is_permission))
 
 
 def _menu(reader: ActivityReader) -> Menu | None:

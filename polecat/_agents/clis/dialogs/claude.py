@@ -11,8 +11,7 @@ from polecat._agents.clis.dialogs.wording import squeezed
 from polecat._agents.interface import Answer, Dialog
 
 _TOP_EDGE = re.compile(r"^─{10,}.*", re.MULTILINE)
-# Where auto mode cannot check an action, the options have no numbers and "No" is the first.
-_YES = re.compile(r"^ +(?:❯ )?(?:\d\. Yes\b|Yes *│?$)", re.MULTILINE)
+_YES = re.compile(r"^ *(?:❯ )?1\. Yes\b", re.MULTILINE)
 _TIMEOUT = 20.0
 _HOOK_TIMEOUT = 2_000_000
 """Seconds. It is near the longest that a JavaScript timer takes."""
