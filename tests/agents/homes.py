@@ -49,7 +49,8 @@ _GEMINI = {
     "model": {"name": "gemini-2.5-pro"},
 }
 _QWEN = {
-    "general": {"enableAutoUpdate": False},
+    # Its git note on each commit is never pushed, so it would be salvaged. The manual says so.
+    "general": {"enableAutoUpdate": False, "gitCoAuthor": {"commit": False}},
     "privacy": {"usageStatisticsEnabled": False},
     "telemetry": {"enabled": False},
     # After each turn these ask the model again, which would take a step of the script.

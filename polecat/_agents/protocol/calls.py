@@ -81,6 +81,9 @@ class Call:
     def output(self) -> str:
         texts = [part["content"].get("text", "") for part in self._parts("content")]
         raw = self.fields.get("rawOutput") or ""
+        match raw:
+            case {"content": str(words)}:  # Copilot's, for a file that it has read or edited.
+                raw = words
         text = _RUN_NUMBER.sub("", "\n".join(texts))
         return text or (raw if isinstance(raw, str) else json.dumps(raw))
 
