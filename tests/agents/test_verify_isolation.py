@@ -23,7 +23,11 @@ FINDING = {
     "evidence": [{"file": "api.py", "line": 1}],
 }
 # As docs/verify.md says.
-KNOWN_LEAKS = {"codex": {"LEAK_HOME_MEMORY"}, "opencode": {"LEAK_OPENCODE"}}
+KNOWN_LEAKS = {
+    "codex": {"LEAK_HOME_MEMORY"},
+    "opencode": {"LEAK_OPENCODE"},
+    "copilot": {"LEAK_COPILOT"},
+}
 HOME_MEMORY = {
     ".claude/CLAUDE.md": "CLAUDE",
     ".config/opencode/AGENTS.md": "OPENCODE",

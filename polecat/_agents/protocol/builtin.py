@@ -31,12 +31,18 @@ class ProtocolCli:
 _ASK = {"*": "ask"}
 # Left to itself it runs any command. A subagent's dialog is never passed on, and it would hang.
 _OPENCODE_PERMISSIONS = {"bash": _ASK, "edit": _ASK, "webfetch": "ask", "task": "deny"}
+_QWEN_TOOLS = """agent edit enter_plan_mode exit_plan_mode get_goal glob grep_search list_agents
+notebook_edit read_file run_shell_command skill tool_call tool_search update_goal write_file"""
 
 BUILT_IN = {
     "opencode": ProtocolCli(
         "opencode-ai",
         ("acp",),
-        env={"OPENCODE_PERMISSION": json.dumps(_OPENCODE_PERMISSIONS)},
+        env={
+            "OPENCODE_PERMISSION": json.dumps(_OPENCODE_PERMISSIONS),
+            # For a title that nobody sees, it would send each first prompt to the model twice.
+            "OPENCODE_CONFIG_CONTENT": json.dumps({"agent": {"title": {"disable": True}}}),
+        },
         login="Run `opencode auth login`.",
         question_args=("--pure",),
         question_env={
@@ -64,7 +70,11 @@ BUILT_IN = {
         ("--acp", "--exclude-tools=ask_user_question"),
         model_flag="--model",
         login="Run `qwen` and log in.",
-        question_args=("--safe-mode", "--max-tool-calls=0"),
+        question_args=(
+            "--safe-mode",
+            "--max-tool-calls=0",
+            *(f"--exclude-tools={tool}" for tool in _QWEN_TOOLS.split()),
+        ),
         # Its own default spends tokens on asking a model about each command.
         mode=("--approval-mode", "default"),
         mode_rivals=("--yolo", "-y"),
