@@ -3,10 +3,12 @@
 from sqlmodel import bindparam, col, select
 
 from gastown._core.ledger.alerts import AlertSpec, raise_alert
+from gastown._core.settings.load import last_good_settings
 from gastown._core.store.prepared import Prepared
 from gastown._core.store.session import Db
 from gastown._core.store.tables.polecats import Polecat, Task, TaskStatus
 from gastown._core.store.tables.queue import MergeRequest, RequestStatus
+from polecat._agents.registry import find_protocol
 from polecat._state.pulls import keep_for_rework
 from polecat._state.requests import alert_prefix, move_request, task_of
 from polecat._state.story import Kind, entry, tell
@@ -65,8 +67,15 @@ def author_of_rework(db: Db, task: Task) -> Polecat | None:
         return None
     launched = select(Polecat).where(Polecat.task_id == task.id, Polecat.launches > 0)
     last = db.exec(launched.order_by(col(Polecat.created_at).desc())).first()
-    is_author = last and last.exit == "COMPLETED" and last.tokens
+    is_author = last and last.exit == "COMPLETED" and _kept_transcript(db, last)
     return last if last and is_author and task.agent in (last.agent, last.stands_in_for) else None
+
+
+def _kept_transcript(db: Db, polecat: Polecat) -> bool:
+    """Tokens show it, but a protocol agent may have reported none."""
+    if polecat.tokens:
+        return True
+    return find_protocol(polecat.agent, last_good_settings(db.town, polecat.rig)[0]) is not None
 
 
 def names_kept_for_rework(db: Db, rig: str) -> set[str]:

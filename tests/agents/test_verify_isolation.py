@@ -155,4 +155,5 @@ def test_a_protocol_cli_compares_without_the_projects_memory(tmp, app, cli, mode
     assert report["findings"][0]["evidence"] == FINDING["evidence"]
     asked = [*model.asides, *model.requests]
     assert leaks(asked) == KNOWN_LEAKS.get(cli, set())
-    assert not [tool for each in asked for tool in each.tools]
+    kept = {"tool_search", "tool_call"} if cli == "qwen" else set()
+    assert {tool for each in asked for tool in each.tools} == kept

@@ -31,8 +31,9 @@ class ProtocolCli:
 _ASK = {"*": "ask"}
 # Left to itself it runs any command. A subagent's dialog is never passed on, and it would hang.
 _OPENCODE_PERMISSIONS = {"bash": _ASK, "edit": _ASK, "webfetch": "ask", "task": "deny"}
+# Without `tool_search` and `tool_call` it would offer many more. Any call ends its run.
 _QWEN_TOOLS = """agent edit enter_plan_mode exit_plan_mode get_goal glob grep_search list_agents
-notebook_edit read_file run_shell_command skill tool_call tool_search update_goal write_file"""
+notebook_edit read_file run_shell_command skill update_goal write_file"""
 
 BUILT_IN = {
     "opencode": ProtocolCli(
