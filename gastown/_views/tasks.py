@@ -72,6 +72,8 @@ def sling_outcome(result: SlingResult, *, no_wait: bool = False) -> str:
         wait = f"{' and '.join(awaited)} {verb} merged" if awaited else room
         base = slung["base"][:9] if slung["base"] else f"{slung['target']} as it is then"
         lines = [f"Queued {slung['issue']}. It starts once {wait}, from {base}.", result["landing"]]
+    if result["attachments"]:
+        lines.insert(1, f"Attached: {', '.join(result['attachments'])}")
     if result["started_daemons"]:
         lines.append(f"Started {', '.join(result['started_daemons'])}.")
     return "\n".join(lines)

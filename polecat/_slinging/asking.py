@@ -71,6 +71,7 @@ def boot_and_describe(town: Town, slung: SlungTask, start_daemons: bool) -> Slin
         ),
         start=describe_commit(town.repo(task.rig), spawned.start) if spawned else None,
         waits_for=waits_for,
+        attachments=task.attachments,
         landing=where_work_lands(
             town, rig_named(town, task.rig), task.target, no_merge=task.no_merge
         ),

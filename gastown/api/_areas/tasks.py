@@ -31,6 +31,7 @@ class SlingResult(TypedDict):
     """The id and subject of the commit that the polecat starts from."""
     waits_for: list[str]
     """The tasks that it comes after, and that have yet to succeed."""
+    attachments: list[str]
     landing: str
     """A sentence that says where and how the work lands."""
     started_daemons: list[str]

@@ -143,3 +143,10 @@ def test_one_that_is_committed_by_force_is_not_pushed(town, tmp):
     commit(sandbox, {"fix.py": "1"})
 
     assert "example.png: a file that was attached" in gt("done", cwd=sandbox, expect=1).err
+
+
+def test_sling_says_what_it_attached(town, tmp):
+    write(tmp, {"a.log": "a", "b.log": "b"})
+    flags = ("--attach", tmp / "a.log", "--attach", tmp / "b.log", "--no-boot", "--no-wait")
+    said = gt("sling", "Mend it", "--agent", "sleep 1000", *flags).out
+    assert "Attached: a.log, b.log" in said
