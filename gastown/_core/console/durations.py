@@ -26,6 +26,8 @@ _PART = r"(\d{1,9}(?:\.\d+)?)\s*([a-z]+)\s*"
 def parse_duration(text: str) -> float:
     """Return the seconds in a text such as `250ms`, `1h30m` or `5 min`."""
     cleaned = text.strip().lower()
+    if cleaned == "0":  # It is the same in every unit.
+        return 0.0
     if re.fullmatch(r"\d+(\.\d+)?", cleaned):
         raise GtError(
             f"the duration '{cleaned}' is ambiguous without a unit",

@@ -11,6 +11,7 @@ CLEAN = '# mine\n[witness]\nstall_threshold = "20m"\n\n[polecat]\nagent = "café
 @pytest.mark.parametrize(
     ("text", "seconds"),
     [
+        ("0", 0),
         ("250ms", 0.25),
         ("30s", 30),
         ("1h30m", 5400),
