@@ -1,15 +1,18 @@
 """A forge's token reaches git and the forge, and nothing else."""
 
 import os
+from pathlib import Path
 
 import pytest
 
 from gastown._core.environments.tokens import without_tokens
 from gastown._core.settings.schema import Settings
 from gastown._core.store.tables.polecats import TaskStatus
+from refinery._queue.queue import Queue
+from tests.refinery.loop.scripted import Project, ms
 from tests.support.cli import gt
-from tests.support.repos import git
-from tests.support.town import COMMIT
+from tests.support.repos import commit, git
+from tests.support.town import COMMIT, IDLE
 from tests.support.waiting import until
 
 _ENV = dict.fromkeys(("GH_TOKEN", "GITLAB_TOKEN", "WORK_PAT", "ANTHROPIC_API_KEY", "HOME"), "x")
@@ -84,3 +87,46 @@ def test_the_token_is_nowhere_in_a_town_that_pushed_with_it(town, tmp, server, w
     until(lambda: not (town.town.state / "tasks" / task).exists())
     gt("down")
     assert holders() == []
+
+
+@pytest.mark.slow
+def test_a_commit_hook_in_the_gate_does_not_get_it(town, tmp, checkout):
+    os.environ["GH_TOKEN"] = "made-up-token"
+    gt("rig", "add", "web", checkout)
+    town.set("web", forge__kind="github", refinery__test_command="true", refinery__verify="skip")
+    agent = town.script(IDLE)
+    slung = gt("sling", "Do the task", "web", "--agent", agent, "--no-boot", "--json").json
+    commit(Path(slung["clone_path"]), {"a": ""})
+    gt("done", cwd=slung["clone_path"])
+    hook = checkout / ".git/hooks/commit-msg"
+    hook.parent.mkdir(exist_ok=True)
+    hook.write_text(f'#!/bin/sh\necho "[$GH_TOKEN]" > {tmp}/seen\n')
+    hook.chmod(0o755)
+
+    Queue(town.town, "web").advance()
+
+    assert (town.task(slung["issue"]).status, (tmp / "seen").read_text()) == ("merged", "[]\n")
+
+
+@pytest.mark.slow
+def test_a_loop_and_gt_verify_do_not_get_it(tmp):
+    project = Project(tmp)
+    os.environ["GH_TOKEN"] = "made-up-token"
+    gt("install")
+    gt("rig", "add", "shop", project.path)
+    gt("config", "set", "refinery.mode", "pr", "--rig", "shop")
+
+    def spy(name):
+        return f'echo "{name}[$GH_TOKEN]" >> {tmp}/seen'
+
+    project.run({1: f"{spy('worker')}; {ms(40)}"}, run=f"{spy('run')}; sh bench.sh")
+    (project.path / "src/ms").write_text("1\n")
+    asking = ("--check", spy("check"), "--comparator-command", spy("comparator"))
+    gt("verify", "--turn", "Make it 1", *asking, cwd=project.path, expect=None)
+
+    assert set((tmp / "seen").read_text().split()) == {
+        "worker[]",
+        "run[]",
+        "check[]",
+        "comparator[]",
+    }

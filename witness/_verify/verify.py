@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from gastown._core.console.text import one_line
+from gastown._core.environments.tokens import without_tokens
 from gastown._core.errors import GtError
 from gastown._core.settings.schema import Settings
 from gastown._core.system.environment import inheritable
@@ -77,6 +78,7 @@ class Request:
 def verify(request: Request, settings: Settings, verdicts_dir: Path) -> Report:
     """Verify a change and keep the verdict. Unusable input gives the status BLOCKED."""
     report = Report(Scope(request.scope), step=request.step)
+    request = replace(request, env=without_tokens(request.env, settings))
     try:
         turns = [turn for turn in request.turns if turn.strip()]
         require_persons_words(turns)

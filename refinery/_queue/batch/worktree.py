@@ -61,7 +61,8 @@ class Worktree:
         self._env = self.own.environment()
         # With the marker, what a hook leaves running can be ended.
         name, marker = context.canceller.marker
-        self._git_env = fallback_identity(context.repo) | self._env | {name: marker}
+        hooks_env = without_tokens(self._env, context.settings)
+        self._git_env = fallback_identity(context.repo) | hooks_env | {name: marker}
         # If a hook deleted `.git`, git must not go on to clean a repository around the town.
         self._git_env["GIT_CEILING_DIRECTORIES"] = str(self.path.parent)
         self._options = ["-c", "rerere.enabled=false", "-c", "submodule.recurse=false"]
