@@ -117,6 +117,43 @@ def test_a_busy_town_goes_on_through_an_upgrade(tmp, gt, version):
     assert git(project, "show", f"{loop['branch']}:src/ms") == "40"
 
 
+def test_pull_requests_that_the_first_release_opened_go_on(tmp, gt):
+    gt.install(source=unpack("0.1.0", tmp / "source"))
+    os.environ["GT_TOWN_ROOT"] = str(tmp / "town")
+    origin, opened = make_remote(tmp / "origin.git"), tmp / "opened"
+    gt("install")
+    gt("rig", "add", "shop", origin)
+    command = f"echo $GT_BRANCH >> {opened}; echo https://forge.invalid/$GT_ISSUE"
+    for name, value in {"mode": "pr", "pr_command": command, "test_command": "true"}.items():
+        gt("config", "set", f"refinery.{name}", value)
+    script = f"echo more >> $(basename $(dirname $GT_TASK_FILE)); {COMMIT}; gt done; {IDLE}"
+    merged, reworked = gt.sling("merged", script), gt.sling("reworked", script)
+
+    def request(task):
+        return gt.ask("mq", "status", task)
+
+    until(lambda: [bool(r["pull_request"]) for r in gt.ask("mq", "list")] == [True] * 2, 120, 0.5)
+    before = request(reworked)
+    gt("down")
+    gt.install()
+    gt("config", "unset", "refinery.pr_command")
+    gt("config", "set", "forge.kind", "gitlab")  # A new one would now be opened by its API.
+    gt("up")
+
+    gt("mq", "reject", reworked, "--rework", "-m", "Add more")
+    git(tmp, "clone", "-q", origin, "clone")
+    git(tmp / "clone", "merge", "--squash", f"origin/{request(merged)['branch']}")
+    git(tmp / "clone", "commit", "-qm", "Squashed")
+    git(tmp / "clone", "push", "-q")
+    gt("nudge", "shop/refinery")
+    until(lambda: request(merged)["status"] == "merged", 120, 0.5)
+    until(lambda: request(reworked)["status"] == "held", 120, 0.5)
+
+    assert request(reworked)["pull_request"] == before["pull_request"]
+    assert git(origin, "show", f"{before['branch']}:{reworked}") == "more\nmore"
+    assert len(opened.read_text().split()) == 2
+
+
 def starts(gt):
     return len(gt.ask("feed", "--kind", "daemon_started"))
 
