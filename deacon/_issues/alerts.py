@@ -6,8 +6,9 @@ from gastown._core.errors import GtError
 from gastown._core.ledger.alerts import AlertSpec, open_alerts, resolve_alert, set_alert
 from gastown._core.store.session import reading, writing
 from gastown._core.town import Town
+from polecat._state.pulls import issues_alert_key
 from refinery._forge.records import Issue
-from refinery._queue.pulls.faults import issues_alert_key, report_fault
+from refinery._queue.pulls.faults import report_fault
 
 
 def cannot_read(town: Town, rig: str, error: GtError) -> None:

@@ -8,6 +8,7 @@ from deacon._overview.feed import event_json
 from gastown._core.console.text import did_you_mean, sentence
 from gastown._core.errors import GtError, NoAnswer, NotFound
 from gastown._core.rigs.lookup import rig_here, rig_named
+from gastown._core.rigs.repo import target_ref
 from gastown._core.settings.load import last_good_settings
 from gastown._core.store.session import Db, reading
 from gastown._core.store.tables.ledger import Event
@@ -109,7 +110,7 @@ def _state_and_screen(town: Town, polecat: Polecat) -> tuple[str | None, str]:
 
 def _work_places(db: Db, task: Task, live: Polecat | None) -> list[tuple[str, str]]:
     """List each place that has some of the task's work, with a command to get at it."""
-    places = [_request_place(request) for request in requests_of(db, task.id)[-1:]]
+    places = [_request_place(db.town, request) for request in requests_of(db, task.id)[-1:]]
     if task.status == "reverted":
         places.append((f"Off {task.target} again, since {task.reason}", ""))
     if live:
@@ -140,10 +141,15 @@ def _work_places(db: Db, task: Task, live: Polecat | None) -> list[tuple[str, st
     return places or [("There is none: nothing was changed, or its salvage has expired.", "")]
 
 
-def _request_place(request: MergeRequest) -> tuple[str, str]:
+def _request_place(town: Town, request: MergeRequest) -> tuple[str, str]:
     command = f"gt mq status {request.id}"
     if request.status == RequestStatus.MERGED:
         return f"Merged, as the commit {(request.merge_commit or request.commit)[:9]}", command
     if request.status in OPEN:
-        return f"On {request.branch}, in {request.id}, which is {request.status}", command
+        place = f"In {request.id}, as {request.commit[:9]}"
+        if request.pull_request:
+            place = f"At {request.pull_request}, in {request.id}"
+        elif read_ref(town.repo(request.rig), target_ref(request.branch)):
+            place = f"On {request.branch}, in {request.id}"
+        return f"{place}, which is {request.status}", command
     return f"In {request.id}, as {request.commit[:9]}, which ended as {request.status}", command

@@ -25,6 +25,7 @@ def task_table(tasks: Sequence[TaskInfo]) -> str:
 
 def task_page(task: TaskDetails) -> str:
     slung = local_time(epoch_of(task["created_at"]))
+    pulls = [request["pull_request"] for request in task["requests"] if request["pull_request"]]
     facts = [
         ("Task", f"{task['id']} in {task['rig']}, slung {slung}"),
         ("Status", task["status"] + (f": {task['reason']}" if task["reason"] else "")),
@@ -38,6 +39,7 @@ def task_page(task: TaskDetails) -> str:
         ("Reverts", task["reverts"]),
         ("Follows", task["follows"]),
         ("Issue", task["issue_url"]),
+        ("Pull request", pulls[-1] if pulls else None),
         ("Salvage", task["salvage"]),
         *(("Request", f"{r['id']} ({r['status']}) from {r['branch']}") for r in task["requests"]),
     ]

@@ -117,6 +117,13 @@ def mark_completed(db: Db, polecat: Polecat, status: Exit, note: str = "") -> No
     set_phase(db, polecat, Phase.COMPLETED, f"it finished as {status}")
 
 
+def is_pushed_after_the_gates(db: Db, polecat: Polecat) -> bool:
+    """Whether the push is left to the Refinery. On a forge it would be seen, and would start CI."""
+    mode = last_good_settings(db.town, polecat.rig)[0].refinery.effective_mode
+    is_for_a_forge = mode == "pr" and not db.need(Rig, polecat.rig).local
+    return is_for_a_forge or pull_of_task(db, polecat.task_id) is not None
+
+
 def _check_running(polecat: Polecat) -> None:
     if polecat.phase != Phase.RUNNING:
         raise Conflict(f"cannot finish: {polecat.address} is {polecat.phase}", "Stop working.")
@@ -148,8 +155,7 @@ def _hand_in(town: Town, polecat: Polecat) -> tuple[MergeRequest | None, str | N
     """Check and push the commits. Return a request for them, or else how they have landed."""
     with reading(town) as db:
         rig, task = db.need(Rig, polecat.rig), db.need(Task, polecat.task_id)
-        # The Refinery pushes a rework to the pull request's branch, once it has passed the gates.
-        has_pull = pull_of_task(db, task.id) is not None
+        gates_first = is_pushed_after_the_gates(db, polecat)
     sandbox = sandbox_of(town, polecat)
     reveal_tracked_folders(town.repo(rig.name), sandbox)
     _check_committed(sandbox)
@@ -187,7 +193,7 @@ def _hand_in(town: Town, polecat: Polecat) -> tuple[MergeRequest | None, str | N
     if not refusal:
         hooks_env = env and without_tokens(env, last_good_settings(town, rig.name)[0])
         run_pre_push(repo, rig, sandbox, head, polecat.branch, hooks_env)
-    if not (refusal or commits.has_dropped or has_pull):
+    if not (refusal or commits.has_dropped or gates_first):
         send_objects(repo, rig, target, head, env)
         push_branch(repo, rig, head, polecat, env)
     pin(repo, pin_name(request.id), head)

@@ -27,11 +27,10 @@ from gastown.api._areas.agent import (
     HandoffInfo,
 )
 from polecat._lifecycle.detached import finish_detached
-from polecat._lifecycle.done import Exit, finish
+from polecat._lifecycle.done import Exit, finish, is_pushed_after_the_gates
 from polecat._lifecycle.done_failures import note_failure
 from polecat._lifecycle.handoff import request_handoff
 from polecat._state.polecats import lock_of, polecat_here, this_polecat
-from polecat._state.pulls import pull_of_task
 from polecat._state.questions import await_answer
 
 _LONGEST_SUMMARY = 128 << 10
@@ -57,9 +56,9 @@ def finish_task(caller: Caller, request: FinishTask) -> DoneResult:
         branch=polecat.branch,
     )
     with reading(town) as db:
-        has_pull = pull_of_task(db, polecat.task_id) is not None
+        gates_first = is_pushed_after_the_gates(db, polecat)
     return DoneResult(
-        done=done, address=polecat.address, held=polecat.held, has_pull_request=has_pull
+        done=done, address=polecat.address, held=polecat.held, gates_first=gates_first
     )
 
 

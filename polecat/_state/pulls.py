@@ -21,8 +21,30 @@ from polecat._state.tasks import set_status
 _MOST_ROWS = 30
 
 
+def forge_alert_prefix(rig: str) -> str:
+    return f"forge:{rig}:"
+
+
 def forge_alert_key(rig: str) -> str:
-    return f"forge:{rig}:pulls"
+    return f"{forge_alert_prefix(rig)}pulls"
+
+
+def issues_alert_key(rig: str) -> str:
+    return f"issues:{rig}:forge"
+
+
+def outage_alert_keys(rig: str) -> tuple[str, ...]:
+    """Pull requests, issues and the queue each meet an outage. Only the first to do so tells."""
+    return forge_alert_key(rig), issues_alert_key(rig), f"queue:{rig}:fetch"
+
+
+def narrow_key(key: str) -> str:
+    """Return the key for a fault that is no outage, such as a missing right. It hides no other."""
+    return f"{key}:narrow"
+
+
+def red_alert_key(rig: str, target: str) -> str:
+    return f"{forge_alert_prefix(rig)}red:{target}"
 
 
 def open_pulls(db: Db, rig: str) -> Sequence[PullRequest]:
@@ -107,7 +129,7 @@ def return_unchanged(db: Db, task: Task, pull: PullRequest, answer: str) -> None
     """End a rework whose agent found that the pull request needs no change."""
     request, reason = db.need(MergeRequest, pull.request_id), "its agent answered the feedback"
     answer_comments(pull, None, answer)
-    request.failure = ""
+    request.failure, task.summary = "", request.summary  # The answer is about the feedback only.
     move_request(db, request, RequestStatus.QUEUED, reason, quiet=True)
     hold_for_forge(db, request, pull)
     set_status(db, task, TaskStatus.SUBMITTED, f"{request.id} stays as it is: {reason}")

@@ -57,6 +57,7 @@ class Pull:
     """None while the forge has not worked it out."""
     review: Review
     merge_commit: str | None = None
+    body: str = ""
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ from refinery._gates.gates import outage_in
 from refinery._gates.results import GateResult
 from refinery._queue.context import Obstacle
 from refinery._queue.outcomes import mark_waiting
+from refinery._queue.pulls.faults import is_told_elsewhere
 
 
 class Notices:
@@ -134,4 +135,5 @@ class Notices:
         with writing(self._town) as db:
             for request in requests:
                 mark_waiting(db, db.need(MergeRequest, request.id), reason)
-            raise_alert(db, fault, rig=self._rig)
+            if not is_told_elsewhere(db, self._rig, fault.key):
+                raise_alert(db, fault, rig=self._rig)

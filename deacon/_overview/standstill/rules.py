@@ -25,7 +25,7 @@ from gastown._core.store.tables.polecats import GIVEN_UP, Phase, Task, TaskStatu
 from gastown._core.store.tables.queue import MergeRequest, RequestStatus
 from polecat._lifecycle.done_failures import done_alert_key
 from polecat._state.order import lets_start
-from polecat._state.pulls import forge_alert_key
+from polecat._state.pulls import forge_alert_key, narrow_key, outage_alert_keys, red_alert_key
 from witness._patrol.save import alert_of, with_skipped_action
 from witness._rules.model import STALE, Action, Assessment, State
 from witness._swarms import stranded_alert
@@ -159,10 +159,15 @@ class Rules:
         if unconfirmed := self._facts.listed.get("restored"):
             return unconfirmed
         if request.status == RequestStatus.HELD and not request.needs_person:
-            paused = self._facts.listed.get(forge_alert_key(rig.name))
+            paused = self._first_listed(
+                *outage_alert_keys(rig.name), narrow_key(forge_alert_key(rig.name))
+            )
             return daemon_fault(self._facts, rig, rig.refinery) or paused
         if request.status == RequestStatus.HELD:
             key, subject = f"request:{request.id}:held", f"{request.id} waits for you"
+            red = self._first_listed(key, red_alert_key(rig.name, request.target))
+            if red and request.checks == "failed":
+                return red
             command = f"gt mq approve {request.id}"
             return self._entry(AlertSpec(key, subject, request.reason, command, "medium"), rig)
         held_back = self._facts.listed.get(f"queue:{rig.name}:{request.id}")
@@ -184,6 +189,8 @@ class Rules:
             return fault
         if keys := [key for key in listed if key.startswith(prefix) and key not in own_keys]:
             return listed[keys[0]]
+        if outage := self._first_listed(*outage_alert_keys(rig.name)):
+            return outage
         subject = f"The merge queue of {rig.name} does not move"
         command, log = f"gt refinery restart {rig.name}", f".gt/logs/{rig.name}.refinery.log"
         if rig.fruitless_restarts >= _MOST_FRUITLESS_RESTARTS:
@@ -214,6 +221,9 @@ class Rules:
     def _lost_target(self, rig: RigFacts, target: str) -> AttentionItem | None:
         prefix, listed = alert_prefix(rig.name), self._facts.listed
         return listed.get(prefix) or listed.get(prefix + target)
+
+    def _first_listed(self, *keys: str) -> AttentionItem | None:
+        return next(filter(None, map(self._facts.listed.get, keys)), None)
 
     def _entry(self, fault: AlertSpec, rig: RigFacts) -> AttentionItem:
         """Return the fault's alert, or the same thing as a state if it has not been raised."""

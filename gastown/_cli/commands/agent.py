@@ -31,8 +31,8 @@ def done(status: str, message: str | None, stdin: bool, as_json: bool) -> None:
     """
     result = call(FinishTask(status, one_text("the summary", message, stdin=stdin)))
     finished = result["done"]
-    if finished["mr"] and result["has_pull_request"]:
-        text = f"Queued {finished['mr']}. It goes to the pull request once it has passed the gates."
+    if finished["mr"] and result["gates_first"]:
+        text = f"Queued {finished['mr']}. It goes to its pull request once it has passed the gates."
     elif finished["mr"]:
         text = f"Pushed {finished['branch']} and queued {finished['mr']}."
     elif status == "COMPLETED":

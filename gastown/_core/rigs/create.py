@@ -70,12 +70,13 @@ def check_has_commits(checkout: Path) -> None:
 
 def where_work_lands(town: Town, rig: Rig, branch: str, *, no_merge: bool = False) -> str:
     place = f"{branch} in {'your checkout ' if rig.local else ''}{rig.url}"
+    base = f"the remote's {branch}" if rig.local or rig.checkout else place
     refinery = load_settings(town, rig.name).refinery
     return {
         "merge": f"Finished work lands on {place}"
         + (" once it passes the tests." if refinery.test_command else ", untested."),
         "review": f"Finished work waits for `gt mq approve`, then lands on {place}.",
-        "pr": f"Finished work becomes a pull request against {place}.",
+        "pr": f"Finished work becomes a pull request against {base}.",
     }["review" if no_merge and refinery.effective_mode == "merge" else refinery.effective_mode]
 
 

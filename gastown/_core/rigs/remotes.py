@@ -32,6 +32,8 @@ class Remotes:
     """Where branches go."""
     base: str = field(repr=False)
     """Where pull requests belong, and their target is fetched from."""
+    chosen_for_gh: str = ""
+    """Another repository than that, as `[HOST/]OWNER/NAME`, which `gh` was told to use."""
 
 
 @dataclass(frozen=True)
@@ -57,12 +59,25 @@ def remotes_of(town: Town, rig: Rig, settings: ForgeSettings, env: Mapping[str, 
         theirs = parse_remote(_url(Path(rig.checkout), "origin", env), env)
         if (_name(theirs), theirs.path) == (_name(own), own.path):
             where = Path(rig.checkout)
-    upstream = _url(where, "upstream", env)
+    default, repository = ("", "") if settings.repository else _default_of_gh(where, env)
+    upstream = _url(where, default or "upstream", env)
     other = parse_remote(upstream, env)
     is_wanted = f"/{other.path}".lower().endswith(f"/{settings.repository}".lower())
-    if upstream and _name(other) == _name(own) and (is_wanted or not settings.repository):
-        return Remotes(push, upstream)
-    return Remotes(push, origin)
+    if not (upstream and _name(other) == _name(own) and (is_wanted or not settings.repository)):
+        upstream, other = origin, own
+    is_same = f"/{repository}".lower().removesuffix(".git").endswith(f"/{other.path}".lower())
+    may_be_github = settings.kind in ("", "github") and (
+        PUBLIC_FORGES.get(_name(own) or "", "github") == "github"
+    )
+    return Remotes(push, upstream, repository if may_be_github and not is_same else "")
+
+
+def _default_of_gh(where: Path, env: Mapping[str, str]) -> tuple[str, str]:
+    """Return the remote that `gh repo set-default` chose, and the repository that gh would name."""
+    listed = try_git(where, "config", "--get-regexp", r"^remote\..*\.gh-resolved$", env=env).text
+    found = re.match(r"remote\.(\S+)\.gh-resolved (\S+)", listed)
+    remote, value = found.groups() if found else ("", "base")
+    return remote, env.get("GH_REPO") or ("" if value == "base" else value)
 
 
 def _url(where: Path, remote: str, env: Mapping[str, str], *options: str) -> str:

@@ -41,6 +41,10 @@ class NoSuchBranch(GtError):
     """The source answered, and does not have the branch that was asked for."""
 
 
+class CannotFetch(GtError):
+    """The source did not answer, or refused."""
+
+
 def repo_lock(repo: Path) -> AbstractContextManager[None]:
     """Lock the repository. Fetches and changes to its list of worktrees fail if they overlap."""
     return locked(repo / "gt.lock", wait=NETWORK_TIMEOUT, what="the rig's repository")
@@ -63,7 +67,7 @@ def fetch(repo: Path, source: str, *refspecs: str, env: Mapping[str, str] | None
     if "couldn't find remote ref" in fetched.stderr:
         raise NoSuchBranch(f"cannot fetch from {source}: {error_summary(fetched)}")
     if not fetched.ok:
-        raise GtError(
+        raise CannotFetch(
             f"cannot fetch from {source}: {error_summary(fetched)}",
             "Check the address, the network, and that git can reach it without a prompt.",
         )
@@ -103,7 +107,8 @@ def published_source(town: Town, rig: Rig, env: Mapping[str, str] | None) -> str
     settings = last_good_settings(town, rig.name)[0]
     if settings.refinery.effective_mode == "pr":
         with suppress(NoForge):
-            url = remotes_of(town, rig, settings.forge, os.environ if env is None else env).base
+            remotes = remotes_of(town, rig, settings.forge, os.environ if env is None else env)
+            url = remotes.push if remotes.chosen_for_gh else remotes.base
             return url if url != rig.url else None
     return None
 
@@ -123,7 +128,7 @@ def fetch_published(
             where, *NO_HOOKS, *args, "--", url, wanted, env=env, timeout=NETWORK_TIMEOUT
         )
         if not answer.ok:
-            raise GtError(
+            raise CannotFetch(
                 f"cannot fetch from {shown}: {error_summary(answer).replace(url, shown)}",
                 "Check the address, the network, and that git can reach it without a prompt.",
             )

@@ -20,7 +20,8 @@ class DoneResult(TypedDict):
     done: DoneInfo
     address: str
     held: bool
-    has_pull_request: bool
+    gates_first: bool
+    """Nothing was pushed: the Refinery does that once the work has passed."""
 
 
 class FinishTask(Operation[DoneResult]):

@@ -52,6 +52,7 @@ def pull_of(pull: Any, reviews: Sequence[Any], conflicts: bool | None) -> Pull:
         conflicts=conflicts,
         review=_standing(reviews),
         merge_commit=pull["merge_commit_sha"] if pull["merged"] else None,
+        body=pull["body"] or "",
     )
 
 

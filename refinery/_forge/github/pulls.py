@@ -6,7 +6,7 @@ from refinery._forge.records import Head, Pull, PullState, Review
 _ONE = in_repository(
     """pullRequest(number: $number) {
       number url state headRefOid baseRefName isDraft mergeable mergeStateStatus reviewDecision
-      mergeCommit { oid }
+      body mergeCommit { oid }
       reviewRequests(first: 1) { totalCount }
       latestOpinionatedReviews(last: 100, writersOnly: true) { nodes { state } }
     }""",
@@ -47,6 +47,7 @@ def as_pull(pull: Json) -> Pull:
         conflicts={"CONFLICTING": True, "MERGEABLE": False}.get(pull["mergeable"]),
         review=_review(pull),
         merge_commit=(pull["mergeCommit"] or {}).get("oid"),
+        body=pull["body"],
     )
 
 

@@ -222,6 +222,7 @@ class GitLab(Forge):
             conflicts=conflicts if is_known else None,
             review=self._review(request),
             merge_commit=landed if state is PullState.MERGED else None,
+            body=request.description or "",
         )
 
     def _review(self, request: MergeRequest) -> Review:

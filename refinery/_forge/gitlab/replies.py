@@ -67,6 +67,7 @@ class MergeRequest(BaseModel):
     source_project_id: int | None
     target_project_id: int
     target_branch: str
+    description: str | None
     draft: bool
     merge_status: str
     has_conflicts: bool

@@ -102,7 +102,8 @@ def _spent_tips(
             tips[one.branch] = tip
         elif one.id == last.id or one.failure:
             tips[one.branch] = tip
-            if read_ref(repo, target_ref(one.branch)):  # The guard keeps some from being pushed.
+            was_pushed = read_ref(repo, target_ref(one.branch))  # The guard keeps some from that.
+            if was_pushed or (last.pull_request and one.failure != "guard"):
                 keep_commit(repo, one.branch, tip)
     return tips
 

@@ -63,9 +63,10 @@ def _place_for_gh(context: RoundContext, env: Mapping[str, str]) -> tuple[str, s
     pushed, base = parse_remote(remotes.push, env), parse_remote(remotes.base, env)
     if not base.server:
         return "", ""
-    path = settings.repository or base.path
+    path = "/".join(remotes.chosen_for_gh.split("/")[-2:]) or settings.repository or base.path
     is_fork = pushed.path.lower() != path.lower()
-    return f"{base.server}/{path}", pushed.path.partition("/")[0].lower() if is_fork else ""
+    repository = remotes.chosen_for_gh or f"{base.server}/{path}"
+    return repository, pushed.path.partition("/")[0].lower() if is_fork else ""
 
 
 def _by_command(

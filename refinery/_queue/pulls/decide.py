@@ -1,5 +1,6 @@
 """Decides the next step for a pull request. Nothing here does I/O."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -91,6 +92,8 @@ class Decision:
     """It follows the words "its pull request"."""
     waits_for: Awaited | None = None
     command: str = ""
+    is_targets_fault: bool = False
+    """The pull requests of a red target share one alert."""
 
 
 def check_key(head: str, check: Check) -> str:
@@ -190,7 +193,10 @@ def _with_nothing_to_mend(
     if seen.conflicts:
         return _tell(case, "conflicts with its target, and its agent changed nothing", send_back)
     if shared := [c for c in failed if seen.on_target.get(c.name) == CheckState.FAILED]:
-        return _tell(case, f"fails {_named(shared)}, as {case.pull.base} itself does")
+        why = f"fails {_named(shared)}, as {case.pull.base} itself does"
+        task = f"Make CI pass on {case.pull.base}"
+        sling = shlex.join(["gt", "sling", task, case.pull.rig, "--target", case.pull.base])
+        return Decision(Action.TELL, why, Awaited.PERSON, sling, is_targets_fault=True)
     if left := [c for c in failed if check_key(seen.pull.head_commit, c) in case.pull.handled]:
         return _tell(case, f"fails {_named(left)}, and its agent changed nothing", send_back)
     if running := failed or [c for c in seen.checks if c.state == CheckState.PENDING]:
@@ -200,6 +206,9 @@ def _with_nothing_to_mend(
     has_passed = checks_in_a_word(seen.checks) == CheckState.PASSED
     if not has_passed and age < _POLLS_FOR_CHECKS_TO_START * settings.poll_interval:
         return _wait(Awaited.CI, "waits for CI to start")
+    # A quick check can pass before a slower one has even been announced.
+    if settings.auto_merge and 0 <= age < settings.poll_interval:
+        return _wait(Awaited.CI, "waits in case more checks start")
     return None
 
 

@@ -12,7 +12,7 @@ from gastown._core.store.session import reading
 from gastown._core.store.tables.queue import MergeRequest
 from gastown._core.system.git import git, try_git
 from gastown._core.town import Town
-from polecat._state.requests import task_of
+from polecat._state.requests import requests_of, task_of
 
 _LONGEST_TASK, _LONGEST_TEMPLATE = 20_000, 20_000
 _FOLDERS = (".github/", ".gitea/", ".forgejo/", ".gitlab/merge_request_templates/", "docs/", ".")
@@ -23,9 +23,16 @@ _FRONT_MATTER = re.compile(r"(?s)\A---\n.*?\n---\n")
 _HEADING = r"(?im)^#{{1,6}} .*\b(?:{})\b.*\n(?:\s*<!--(?s:.*?)-->)*"
 _ABOUT = re.compile(_HEADING.format("summary|description|what|overview|changes"))
 _TESTING = re.compile(_HEADING.format("tests?|tested|testing|verification|verified"))
+_START, _END = "<!-- gt rewrites from here: {} -->", "<!-- gt rewrites up to here -->"
+_OWN_PART = re.compile("(?ms)^" + _START.format(r"(\w+)") + f".*?^{_END}")
+_CLOSING = re.compile(
+    r"(?i)\b(?:clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|ing)?)"
+    r"(?=:? +(?:issues? +)?(?:[\w./-]{0,200}[#!]\d|GH-\d|https?://))"
+)
+_MOST_REWORKS = 5
 
 
-def describe(town: Town, request: MergeRequest) -> tuple[str, str]:
+def describe(town: Town, request: MergeRequest, *, is_followed: bool = False) -> tuple[str, str]:
     repo, onto = town.repo(request.rig), request.onto or target_ref(request.target)
     with reading(town) as db:
         task = task_of(db, request)
@@ -36,11 +43,42 @@ def describe(town: Town, request: MergeRequest) -> tuple[str, str]:
     asked = indent(text, "> ", lambda line: True)
     # As a block of code, so that it mentions nobody and closes no issue.
     words = indent(agents_words(request.summary, most_rows=200), "    ")
-    gates = "\n".join(f"- {g['gate']}: {one_line(g['summary'], 300)}" for g in request.gates)
-    about, tested = f"{asked}\n\n{words}".rstrip(), f"On top of {onto[:9]}:\n\n{gates}"
+    if task and task.issue_number:  # Or the merge would close whatever the issue's author named.
+        asked = _CLOSING.sub(r"\g<0> (quoted)", asked)
+    about = f"{asked}\n\n{words}".rstrip()
+    tested = _own_part(request, []) if is_followed else _results(request)
     if task and task.issue_number:
         about += f"\n\nCloses #{task.issue_number}"
     return title_of(text) or request.branch, fill_in(_template(repo, onto), about, tested)
+
+
+def gated(request: MergeRequest) -> str:
+    """Name what the gates' results are about."""
+    return f"{request.commit[:12]}_{(request.onto or '')[:12]}"
+
+
+def with_latest_results(town: Town, request: MergeRequest, body: str) -> str | None:
+    """Return the description with gt's own part rewritten, or None if that is current or gone."""
+    if not (part := _OWN_PART.search(body)) or part[1] == gated(request):
+        return None
+    with reading(town) as db:
+        requests = requests_of(db, request.task_id) if request.task_id else []
+    pushed = [each for each in requests if each.pull_request == request.pull_request]
+    return body[: part.start()] + _own_part(request, pushed[1:]) + body[part.end() :]
+
+
+def _own_part(request: MergeRequest, reworks: list[MergeRequest]) -> str:
+    parts = [_START.format(gated(request)), _results(request)]
+    for rework in reworks[-_MOST_REWORKS:]:
+        words = indent(agents_words(rework.summary, most_rows=30), "    ")
+        parts += filter(None, [f"Reworked in {rework.commit[:9]}.", words])
+    return "\n\n".join([*parts, _END])
+
+
+def _results(request: MergeRequest) -> str:
+    gates = "\n".join(f"- {g['gate']}: {one_line(g['summary'], 300)}" for g in request.gates)
+    onto = request.onto[:9] if request.onto else request.target
+    return f"The gates ran on {request.commit[:9]}, on top of {onto}:\n\n{gates}"
 
 
 def fill_in(template: str, about: str, tested: str) -> str:

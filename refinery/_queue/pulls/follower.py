@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from gastown._core.console.text import one_line, printable
 from gastown._core.errors import GtError
-from gastown._core.ledger.alerts import AlertSpec, is_open, set_alert
+from gastown._core.ledger.alerts import AlertSpec, any_open, set_alert
 from gastown._core.settings.load import last_good_settings
 from gastown._core.settings.schema import Settings
 from gastown._core.store.connection import NewerFormat
@@ -19,16 +19,23 @@ from gastown._core.store.tables.rigs import Rig
 from gastown._core.system.clock import back_off
 from gastown._core.town import Town
 from polecat._sandbox.task_files import clear_ended_tasks
-from polecat._state.pulls import forge_alert_key, open_pulls
+from polecat._state.pulls import forge_alert_key, forge_alert_prefix, narrow_key, open_pulls
 from polecat._state.requests import task_of
 from polecat._state.stacks import has_lost_its_base
 from refinery._forge.connect import Connection, connect
 from refinery._forge.interface import ForgeError, Trouble
+from refinery._forge.records import PullState
 from refinery._queue.context import Interrupted
 from refinery._queue.environments import environment_of
 from refinery._queue.pulls import settle, talk
 from refinery._queue.pulls.decide import Action, Case, Seen, decide, feedback_in
-from refinery._queue.pulls.faults import report_fault, trouble_of
+from refinery._queue.pulls.describe import gated
+from refinery._queue.pulls.faults import (
+    red_target_alert,
+    report_fault,
+    report_red_targets,
+    trouble_of,
+)
 from refinery._queue.pulls.look import Visit, look, unchanged, with_targets_checks
 
 _log = logging.getLogger("gt")
@@ -48,6 +55,9 @@ class _Memory:
     news_at: float = 0.0
     refused_at: float | None = None
     tried_merge_at: float = 0.0
+    red_target: AlertSpec | None = None
+    described: str = ""
+    """What had passed the gates when the description was last brought up to date."""
 
 
 class Follower:
@@ -62,7 +72,7 @@ class Follower:
 
     def has_work(self, db: Db) -> bool:
         is_following = any(pull.is_followed for pull in open_pulls(db, self._rig))
-        return is_following or is_open(self._town, forge_alert_key(self._rig))
+        return is_following or any_open(self._town, f"{forge_alert_prefix(self._rig)}%")
 
     def advance(self) -> float | None:
         """Poll if it is time, or a record has changed. Return the seconds until the next poll."""
@@ -153,12 +163,15 @@ class Follower:
             return True
         memory, now = self._memories[case.pull.id], self._clock()
         case, seen = _recall_or_look(visit, case, mark, memory)
+        _describe(visit, case, seen, memory)
         if (news := frozenset(feedback_in(seen, case.pull).keys)) != memory.news:
             memory.news, memory.news_at = news, now
         settings = visit.settings.forge
         decision = decide(
             case, seen, settings, now, news_at=memory.news_at, refused_at=memory.refused_at
         )
+        is_red = decision.is_targets_fault
+        memory.red_target = red_target_alert(case.pull, decision) if is_red else None
         match decision.action:
             case Action.END:
                 settle.end(visit, case, seen)
@@ -186,8 +199,12 @@ class Follower:
     def _report(self, cases: Sequence[Case], fault: GtError | None) -> None:
         """Keep one alert open for as long as anything fails. One lost answer is not worth one."""
         key, self._failures = forge_alert_key(self._rig), self._failures + 1 if fault else 0
+        if not (fault and self._is_down):
+            red = filter(None, (self._memories[case.pull.id].red_target for case in cases))
+            report_red_targets(self._town, self._rig, {alert.key: alert for alert in red})
         if not fault:
             set_alert(self._town, key, None)
+            set_alert(self._town, narrow_key(key), None)
         elif self._failures > 1 or trouble_of(fault) != Trouble.AWAY:
             subject = f"Pull requests of {self._rig} wait: {one_line(fault.message, 120)}"
             text = f"{printable(str(fault))}\nThe Refinery keeps trying, and no attempt is spent."
@@ -226,6 +243,13 @@ def _recall_or_look(
         memory.version, memory.seen = version, None if is_behind else seen
         memory.refused_at, memory.tried_merge_at = None, 0.0
     return case, with_targets_checks(visit, case, seen)
+
+
+def _describe(visit: Visit, case: Case, seen: Seen, memory: _Memory) -> None:
+    is_pushed = case.request.waits_for and seen.pull.state == PullState.OPEN
+    if is_pushed and memory.described != gated(case.request):
+        talk.update_description(visit, case, seen)
+        memory.described = gated(case.request)
 
 
 def _merge(visit: Visit, case: Case, memory: _Memory, now: float) -> bool:

@@ -16,7 +16,7 @@ from gastown._core.town import Town
 from polecat._state.pulls import accept_commits
 from polecat._state.requests import task_of
 from refinery._forge.connect import Connection
-from refinery._forge.interface import Forge
+from refinery._forge.interface import Forge, ForgeError, Trouble
 from refinery._forge.records import CheckState, Comment, PullState
 from refinery._forge.trust import is_obeyed
 from refinery._queue.context import Interrupted
@@ -72,6 +72,8 @@ def look(visit: Visit, case: Case) -> tuple[Case, Seen]:
     """Ask only what the next step can depend on. Record new commits, and comments passed over."""
     forge, number = visit.forge, int(case.pull.number or 0)
     found = forge.pull(number)
+    if found.url != case.pull.url:
+        _check_is_the_same(visit, case.pull)
     if found.state == PullState.MERGED or case.is_given_up or not case.request.waits_for:
         return case, Seen(found)
     tip = fetch_tip(visit.town, visit.rig, visit.settings.forge, case.pull, visit.env)
@@ -84,7 +86,9 @@ def look(visit: Visit, case: Case) -> tuple[Case, Seen]:
     if strange := [comment for comment in asking if not visit.obeys(comment)]:
         case = _passing_over(visit, case, strange)
     asks = [comment for comment in asking if comment not in strange]
-    conflicts = _conflicts(visit, case.pull.base, tip) if found.conflicts else []
+    # Gitea never says whether a draft conflicts.
+    may_conflict = found.is_draft if found.conflicts is None else found.conflicts
+    conflicts = _conflicts(visit, case.pull.base, tip) if may_conflict else []
     return case, Seen(found, tip, forge.checks(tip, number), comments, asks, conflicts)
 
 
@@ -97,6 +101,17 @@ def with_targets_checks(visit: Visit, case: Case, seen: Seen) -> Seen:
     if case.request.onto and any(check.name not in states for check in failed_checks(seen)):
         states = visit.checks_on(case.request.onto) | states
     return replace(seen, on_target=states)
+
+
+def _check_is_the_same(visit: Visit, pull: PullRequest) -> None:
+    """Its repository may have been renamed. In another one, its number is someone else's."""
+    ours = visit.forge.find_pull(visit.connection.head(pull.branch))
+    if not (ours and ours.number == pull.number):
+        raise ForgeError(
+            Trouble.MISSING,
+            f"{pull.url} is not in {visit.connection.location.repository}",
+            "Set forge.repository to where it is, or give it up with `gt mq reject`.",
+        )
 
 
 def _with_new_head(visit: Visit, case: Case, tip: str) -> Case:

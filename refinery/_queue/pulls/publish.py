@@ -49,8 +49,11 @@ def _can_be_followed(context: RoundContext, request: MergeRequest) -> bool:
     if settings.refinery.pr_command:
         return False
     try:
-        kind = locate(town, rig, settings.forge, env).kind
-        if kind == "github" and shutil.which("gh", path=env.get("PATH")):
+        place = locate(town, rig, settings.forge, env)
+        if place.kind == "github" and shutil.which("gh", path=env.get("PATH")):
+            # A rig is followed in one repository, and each task may have another `GH_REPO`.
+            if place.remotes.chosen_for_gh:
+                return False
             connect(town, rig, settings.forge, env)
     except NoForge:
         return bool(settings.forge.kind or settings.forge.url)  # The follower says what is amiss.

@@ -50,7 +50,7 @@ def note_standing(visit: Visit, case: Case, seen: Seen, decision: Decision) -> N
             text = f"{request.id}: {reason}"
             record(db, "request_waits", text, task, rig=request.rig, request=request.id)
             db.to_wake.add(f"{request.rig}/witness")  # Its swarm may have nothing left to do.
-        if decision.waits_for == Awaited.PERSON:
+        if decision.waits_for == Awaited.PERSON and not decision.is_targets_fault:
             alert_held(db, request, decision.command)
 
 

@@ -12,8 +12,8 @@ from refinery._forge.interface import ForgeError, Trouble
 from refinery._forge.records import Comment, PullState
 from refinery._gates.verdict_cache import fingerprint
 from refinery._queue.pulls.comments import marker_of, with_marker
-from refinery._queue.pulls.decide import Case
-from refinery._queue.pulls.describe import describe
+from refinery._queue.pulls.decide import Case, Seen
+from refinery._queue.pulls.describe import describe, with_latest_results
 from refinery._queue.pulls.look import Visit, unchanged
 
 _NEVER = (Trouble.REFUSED, Trouble.MISSING)
@@ -27,7 +27,7 @@ def open_pull(visit: Visit, case: Case) -> None:
         is_ours = found.number != pull.number and found.head_commit == pull.head
         found = found if is_ours else None
     if not (found or case.is_given_up):
-        title, body = describe(visit.town, case.request)
+        title, body = describe(visit.town, case.request, is_followed=True)
         draft = visit.settings.forge.draft
         found = visit.forge.open_pull(head, case.request.target, title, body, draft=draft)
     with writing(visit.town) as db:
@@ -59,6 +59,19 @@ def add_labels(visit: Visit, case: Case) -> None:
         if problem:
             subject = f"{case.pull.url} lacks some of its labels or reviewers"
             send(db, MAYOR, subject, compose({"MR": case.request.id}, problem), priority=3)
+
+
+def update_description(visit: Visit, case: Case, seen: Seen) -> None:
+    """Bring gt's own part up to date. The work can go on without that, so a refusal is let pass."""
+    if not with_latest_results(visit.town, case.request, seen.pull.body):
+        return
+    try:
+        body = visit.forge.pull(_number(case)).body  # Someone may have edited it since the look.
+        if updated := with_latest_results(visit.town, case.request, body):
+            visit.forge.edit_pull(_number(case), body=updated)
+    except ForgeError as error:
+        if error.trouble not in (*_NEVER, Trouble.RIGHTS):
+            raise
 
 
 def post_replies(visit: Visit, case: Case) -> None:

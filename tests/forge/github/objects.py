@@ -133,6 +133,7 @@ class Objects:
             "url": f"{self.server.url}/{repo.name}/pull/{pull.number}",
             "state": pull.state.upper(),
             "updatedAt": stamp(pull.updated_at),
+            "body": pull.body,
             "isDraft": pull.draft,
             "headRefOid": pull.head,
             "baseRefName": pull.base,

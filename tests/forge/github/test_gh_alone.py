@@ -1,6 +1,7 @@
 """A person who has done nothing but `gh auth login`."""
 
 import json
+import os
 import sys
 
 import pytest
@@ -74,3 +75,29 @@ def test_otherwise_gh_opens_it(town, server, world, checkout, calls, unset, is_f
     assert {repository, f"--head={'dana:' * is_fork}{branch}", "--base=main"} <= set(creation)
     assert git(checkout, "ls-remote", pushed_to, branch).startswith(head)
     assert desk.request.pull_request == "https://forge.invalid/pull/1" and not server.requests
+
+
+def test_the_remote_that_gh_has_as_its_default_is_used(town, world, checkout):
+    git(checkout, "remote", "add", "upstream", world.fork()[1])
+    git(checkout, "config", "remote.origin.gh-resolved", "base")
+    desk = Desk(town, world, checkout)
+    desk.open()
+
+    assert world.repository in desk.request.pull_request and desk.request.waits_for
+
+
+@pytest.mark.parametrize("way", ["variable", "default"])
+def test_another_repository_that_gh_was_told_is_left_to_it(
+    town, server, world, checkout, calls, tmp, way
+):
+    (tmp / "gh-token").write_text(world.token)
+    if way == "variable":
+        os.environ["GH_REPO"] = "parent/shop"
+    else:
+        git(checkout, "config", "remote.origin.gh-resolved", "parent/shop")
+    desk = desk_without(town, world, checkout, "token_command")
+    desk.done(desk.sling(), {"a": "1\n"})
+    desk.deliver()
+
+    head = f"--head={world.repository.partition('/')[0]}:{desk.request.branch}"
+    assert {"create", "--repo=parent/shop", head} <= set(calls()[-1]) and not world.pulls()

@@ -183,3 +183,34 @@ def test_killed_while_it_pushes_a_rework_and_answers(watched, world):
         assert sum(mended in reply for reply in desk.replies(number)) == 2
 
     kill_at_every_step(desk.t.folder, prepare, lambda _: desk.deliver(), check, **AROUND_THE_FORGE)
+
+
+@on_one_stand_in
+@pytest.mark.parametrize("first", ["queue", "follower"])
+def test_a_server_that_is_away_for_git_too_raises_one_alert(desk, server, first):
+    desk.open()
+    sandbox, server.away = desk.sling(), True
+    desk.done(sandbox, {"b": ""})
+    steps = [desk.queue.advance, lambda: desk.poll(2, after=300)]
+    for step in (steps if first == "queue" else steps[::-1]) * 2:
+        step()
+    assert len(desk.t.alerts()) == len(desk.alerts) == 1
+    assert "cannot fetch" in desk.request.reason
+
+    server.away = False
+    desk.deliver()
+    assert (len(desk.world.pulls()), desk.task.attempts) == (2, 1)
+    assert ["ready for you to merge" in alert.text for alert in desk.alerts] == [True, True]
+
+
+@on_one_stand_in
+def test_a_missing_right_hides_no_outage(desk, server):
+    desk.open()
+    sandbox = desk.sling()
+    server.fail_next("forbidden", 50, matching="/api/")
+    desk.poll()
+    desk.done(sandbox, {"b": ""})
+    server.away = True
+    desk.queue.advance()
+
+    assert ["cannot fetch" in alert.subject for alert in desk.alerts] == [False, True]

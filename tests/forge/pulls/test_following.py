@@ -1,8 +1,14 @@
 """What the Refinery does about each thing that can happen to a pull request."""
 
+import os
+
 import pytest
 
+from gastown._core.rigs.lookup import rig_named
+from gastown._core.settings.load import load_settings
 from gastown._core.store.tables.polecats import Salvage
+from refinery._forge.connect import connect
+from refinery._forge.records import Head
 from tests.forge.pulls.desk import RIG, Desk
 from tests.forge.world import ME, REVIEWER, STRANGER
 from tests.support.cli import gt
@@ -161,6 +167,7 @@ def test_an_agent_may_answer_and_rounds_run_out(desk, world):
     (reply,) = desk.replies(number)
     assert "Nothing was changed" in reply and "| Two is too many." in reply
     assert (desk.task.status, desk.pull["head"], desk.stored.rounds) == ("submitted", head, 1)
+    assert desk.task.summary == "It is done."
 
     world.comment(number, REVIEWER, "Please use two anyway")
     desk.poll(3)
@@ -256,3 +263,62 @@ def test_a_rework_goes_to_the_pull_request_that_a_command_opened(desk, world, tm
     desk.push({"a": "2"}, "main")
     desk.deliver()
     assert desk.task.status == "merged" and not world.server.requests
+
+
+def test_a_rig_on_the_forge_itself_pushes_nothing_before_the_gates(town, world, checkout):
+    desk = Desk(town, world, world.remote)
+    sandbox = desk.sling()
+    bad = commit(sandbox, {"bad": ""})
+    assert "Pushed" not in gt("done", cwd=sandbox).out
+    assert f"as {bad[:9]}" in gt("why", desk.task_id).out
+    desk.deliver()
+    assert git(checkout, "ls-remote", "--heads", "origin").count("refs/") == 1
+
+    sandbox = desk.rework()
+    assert git(sandbox, "rev-parse", "HEAD") == bad and not town.rows(Salvage)
+    git(sandbox, "reset", "-q", "--hard", "origin/main")
+    good = desk.done(sandbox, {"a": ""})
+    desk.deliver()
+    assert desk.pull["head"] == good
+    for command in (["why"], ["task", "show"]):
+        assert desk.stored.url in gt(*command, desk.task_id).out.rpartition("Its work")[2]
+
+    world.merge(desk.pull["number"], "squash")
+    desk.poll()
+    desk.deliver()
+    assert git(checkout, "ls-remote", "--heads", "origin").count("refs/") == 1
+    assert bad in git(desk.town.repo(RIG), "for-each-ref", "refs/gt/kept")
+
+
+def test_a_red_target_raises_one_alert_for_all_of_its_pull_requests(desk, world, checkout):
+    main = git(checkout, "rev-parse", "main")
+    world.report_check(main, "ci", "failed")
+    for name in "ab":
+        desk.open({name: ""})
+        world.report_check(desk.pull["head"], "ci", "failed")
+    desk.poll(2)
+    desk.restart()
+    desk.poll()
+
+    (alert,) = desk.t.alerts()
+    assert "CI fails on main itself" in alert.subject and not alert.resolved_at
+    assert "waits for you" not in gt("status", expect=None).out
+
+    world.report_check(main, "ci", "passed")
+    desk.poll(2)
+    assert (desk.alerts, desk.task.status) == ([], "queued")
+
+
+def test_its_number_in_another_repository_is_left_alone(desk, world, checkout):
+    number, (fork, remote) = desk.open(), world.fork()
+    git(checkout, "push", "-q", remote, f"{commit(checkout, {'x': ''})}:refs/heads/theirs")
+    desk.t.set(RIG, forge__repository=fork)
+    settings = load_settings(desk.town, RIG).forge
+    forge = connect(desk.town, rig_named(desk.town, RIG), settings, os.environ).forge
+    assert forge.open_pull(Head(fork, "theirs"), "main", "X", "", draft=False).number == number
+
+    desk.poll()
+    assert [f"is not in {fork}" in alert.text for alert in desk.alerts] == [True]
+    gt("task", "cancel", desk.task_id)
+    desk.poll(2)
+    assert (forge.pull(number).state, forge.comments(number), desk.alerts) == ("open", [], [])

@@ -66,6 +66,7 @@ def decision(now=60.0, news_at=0.0, refused_at=None, auto_merge=False, given_up=
         ({"checks": [PASSED, PENDING], "auto_merge": True}, "wait", "ci"),
         ({"checks": [PENDING], "now": 6 * 3600 + 1}, "tell", "you"),
         ({"checks": [], "now": 119, "auto_merge": True}, "wait", "ci"),
+        ({"checks": [PASSED], "now": 29, "auto_merge": True}, "wait", "ci"),
         ({"checks": [SKIPPED], "now": 119}, "wait", "ci"),
         ({"checks": [], "now": 120}, "tell", "you"),
         ({"pull": {"is_draft": True}, "auto_merge": True}, "tell", "you"),
