@@ -30,6 +30,7 @@ def copy_pull(desk, count):
     repo.bare.git("update-ref", f"refs/heads/{branch}", head)
     repo.branches[branch] = head
     number = repo.open_pull(ME, repo, branch, "main", branch, "").number
+    stored["url"] = request["pull_request"] = f"{stored['url'].rpartition('/')[0]}/{number}"
     both = {"id": f"mr-{count}", "branch": branch}
     with writing(desk.town) as db:
         db.add(MergeRequest(**request | both | {"task_id": None, "commit": head}))
