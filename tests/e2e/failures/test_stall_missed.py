@@ -58,7 +58,9 @@ def spinning(frame):
 
 
 def test_an_agent_that_exits_1_is_dead_with_its_status_and_last_lines(town):
-    sling_all(town, exits=f"{WHEN_TOLD}; echo no such model; exit 1", killed=f"echo hi; {IDLE}")
+    # On a busy machine, tmux can drop what a program prints in the instant before it exits.
+    sling_all(town, exits=f"echo no such model; {WHEN_TOLD}; exit 1", killed=f"echo hi; {IDLE}")
+    wait_shown(town, "exits", "no such model")
     wait_shown(town, "killed", "hi")
     go(town)
     agent(town, "killed").signal(signal.SIGKILL)

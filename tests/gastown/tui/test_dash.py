@@ -61,7 +61,7 @@ def drive(town, steps):
 
 
 def test_sling_look_nudge_and_nuke(town, monkeypatch):
-    monkeypatch.setattr("polecat._operations.tasks.boot", lambda *_: [])
+    monkeypatch.setattr("polecat._slinging.asking.boot", lambda *_: [])
     town.set(polecat__agent=town.script(f"echo changed >> README.md; echo new > x\n{LISTENER}"))
 
     async def steps(person):
@@ -177,7 +177,7 @@ def test_a_diff_fills_the_screen_and_only_what_it_shows_is_approved(town):
 
 
 def test_send_back_cancel_retry_and_read_an_answer(town, monkeypatch):
-    monkeypatch.setattr("polecat._operations.tasks.boot", lambda *_: [])
+    monkeypatch.setattr("polecat._slinging.asking.boot", lambda *_: [])
     ended_task(town, "Why is it slow?", TaskStatus.ANSWERED, summary="An index is missing.")
     line = Line(town)
     line.set(refinery__mode="review")
