@@ -33,6 +33,7 @@ class SlingResult(TypedDict):
     """The tasks that it comes after, and that have yet to succeed."""
     held_until: str | None
     """When a usage limit ends, if that leaves it no agent to start on."""
+    attachments: list[str]
     landing: str
     """A sentence that says where and how the work lands."""
     started_daemons: list[str]
