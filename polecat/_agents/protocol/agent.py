@@ -67,6 +67,9 @@ class ProtocolAgent:
         ).save(state_dir)
         replace(
             plan_for(self.name, self.setup),
+            folder=str(start.place.sandbox.resolve()),
+            town=str(start.place.town_root),
+            witness=f"{rig}/witness" if (rig := start.env.get("GT_RIG")) else "",
             readable=[str(start.prompt_file), *filter(None, [start.env.get("GT_TASK_FILE")])],
             prompt=start.prompt,
             transcript=str(transcript),

@@ -74,7 +74,7 @@ class Conversation:
         try:
             session, opened = self._plan.session, await self._load()
             if opened is None:
-                opened = _plain(await self._agent.new_session(str(Path.cwd()), mcp_servers=[]))
+                opened = _plain(await self._agent.new_session(self._plan.folder, mcp_servers=[]))
                 session = opened["sessionId"]
             self._recorder.take_window(self._wire.last_result)
             await self._choose_model(session, opened.get("configOptions", []))
@@ -141,7 +141,7 @@ class Conversation:
         call = self._recorder.call(update | {"status": "in_progress"})
         allow = options.get("allow_once", options.get("allow_always"))
         is_lasting = "allow_once" not in options and not self._plan.bypass
-        if not is_lasting and needs_no_dialog(call, self._plan, Path.cwd()):
+        if not is_lasting and needs_no_dialog(call, self._plan, Path(self._plan.folder)):
             return allow
         if not is_lasting and call.command and call.command == call.allowed_command:
             return allow
@@ -174,7 +174,7 @@ class Conversation:
             self._wire.give_up(f"was stopped, since gt cannot write its log: {error.strerror}")
 
     async def _load(self) -> dict[str, Any] | None:
-        session, folder, why = self._plan.session, str(Path.cwd()), "it has no way to"
+        session, folder, why = self._plan.session, self._plan.folder, "it has no way to"
         if not session:
             return None
         try:

@@ -83,7 +83,7 @@ class Host:
             show(text)
         match row:
             case {"acp": "ended" | "failed"}:
-                _wake_witness()
+                self._wake_witness()
             case {"acp": "called", "arguments": {"command": line}} if _LEAVES.search(line):
                 self._leaving_call = row["id"]
             case {"acp": "returned", "failed": True} if row["id"] == self._leaving_call:
@@ -103,7 +103,7 @@ class Host:
                 await asyncio.sleep(_UNTIL_SHOWN)
                 self._keyboard.set_dialog(dialog)
                 self._report(dialog={"id": dialog, "text": text})
-                _wake_witness()
+                self._wake_witness()
                 while (answer := signals(self._state_dir)["host"].get("answer")) is None:
                     await self._rung.wait()
                 return bool(answer)
@@ -118,7 +118,7 @@ class Host:
                 host["answered"] = [*host.get("answered", [])[-9:], dialog]
         self._keyboard.set_dialog("")
         show({True: "[gt] Allowed.", False: "[gt] Denied.", None: "[gt] Withdrawn."}[answer])
-        _wake_witness()
+        self._wake_witness()
 
     async def _talk(self, conversation: Conversation) -> None:
         """Return only for the agent to be started again, so that it finds a new login."""
@@ -175,10 +175,9 @@ class Host:
                 if text := shown(parse_line(line, lambda _: ())[0]):
                     show(text)
 
-
-def _wake_witness() -> None:
-    if (root := os.environ.get("GT_TOWN_ROOT")) and (rig := os.environ.get("GT_RIG")):
-        wake(Town(Path(root)), f"{rig}/witness")
+    def _wake_witness(self) -> None:
+        if self._plan.witness:
+            wake(Town(Path(self._plan.town)), self._plan.witness)
 
 
 def main(state_dir: Path) -> None:

@@ -17,6 +17,11 @@ _FILE = "protocol.json"
 class Plan:
     name: str
     argv: list[str]
+    folder: str = ""
+    """Where it works, with links resolved."""
+    town: str = ""
+    witness: str = ""
+    """Whom to wake when a turn ends or a dialog opens."""
     cli: str = ""
     """Its name in `BUILT_IN`, if it has one."""
     model: str = ""

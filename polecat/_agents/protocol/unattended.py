@@ -20,12 +20,13 @@ class ProtocolRuns:
     def question(self, setup: Setup, asked: Question) -> Headless:
         plan, cli = plan_for(self.name, setup), cli_of(setup)
         argv = [*plan.argv, *cli.question_args]
-        replace(plan, argv=argv, no_tools=True, prompt=asked.system_with_schema).save(asked.scratch)
+        plan = replace(plan, argv=argv, folder=str(asked.folder.resolve()))
+        replace(plan, no_tools=True, prompt=asked.system_with_schema).save(asked.scratch)
         env = added_environment(setup, asked.env) | dict(cli.question_env)
         return Headless([*_ONCE, str(asked.scratch)], env)
 
     def worker(self, setup: Setup, folder: Path, scratch: Path, env: Mapping[str, str]) -> Headless:
-        plan_for(self.name, setup).save(scratch)
+        replace(plan_for(self.name, setup), folder=str(folder.resolve())).save(scratch)
         return Headless([*_ONCE, str(scratch)], added_environment(setup, env))
 
     def final_message(self, output: str) -> str:

@@ -18,7 +18,7 @@ def talk(tmp, monkeypatch):
     monkeypatch.chdir(tmp)
 
     def talk(source, **plan):
-        plan = Plan("it", **{"argv": shlex.split(command_line(source)), **plan})
+        plan = Plan("it", folder=str(tmp), **{"argv": shlex.split(command_line(source)), **plan})
         run = Unattended(plan, "Hello")
         return run, "\n".join(asyncio.run(conversation.converse(plan, run, run.talk)))
 
