@@ -156,7 +156,9 @@ def test_help_and_a_handoff_with_the_tokens_of_both_conversations(town):
     (town.home / "hand-off").touch()
     until(lambda: town.patrol()[cat.name].next_action == Action.LAUNCH)
     (town.home / "go").touch()
-    until(lambda: town.patrol() and "Half way" in heard()[-1])
+    # A further patrol could find the new agent idle, and remind it.
+    until(lambda: town.patrol() and town.polecat(cat.name).launches == 2)
+    until(lambda: "Half way" in heard()[-1])
     assert "Add an index" in heard()[-1]
 
     assert logged("heard")[0]["session"] != logged("heard")[-1]["session"]
