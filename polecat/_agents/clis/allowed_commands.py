@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -45,7 +46,7 @@ READING_COMMANDS = (
     "git branch --show-current",
     *(f"git {verb}" for verb in _GIT_READERS.split()),
 )
-"""These only read, whatever follows."""
+"""These only read, whatever follows, apart from git's `--output`."""
 READING_UNLESS = {
     "find": r"-(?:exec|ok|delete|fprint|fls)",
     "git grep": r"-[a-zA-Z]*O|--op",
@@ -58,7 +59,12 @@ _ADDRESS = r"(?:\+?[0-9]+|\$|/[^/\\[\n]*/)"
 PRINTING_LINES = rf"{_ADDRESS}(?:,{_ADDRESS})?p"
 """The one script with which `sed -n` counts as reading. Others can write files and run programs."""
 
-_TEST_RUNNER = re.compile(r"(?:.*/)?(?:(?:py|unit|vi|c)?test|jest|mocha|rspec|phpunit|tox|nox)")
+_MOST_FOLDERS = 64
+_TEST_RUNNER = re.compile(r"(?:[^=]*/)?(?:(?:py|unit|vi|c)?test|jest|mocha|rspec|phpunit|tox|nox)")
+# After these, such a word names a package or an environment, and what follows could be anything.
+_TAKES_A_NAME = re.compile(
+    r"-[enpw]|--(?:with|from|package|extra|env|name|[\w-]*group)|install|add"
+)
 
 
 def project_commands(settings: Settings) -> tuple[str, ...]:
@@ -80,7 +86,19 @@ def is_allowed(line: str, commands: Iterable[str], sandbox: Path) -> bool:
     plain = {command: plain_words(command) for command in (*commands, *READING_COMMANDS)}
     starts = [words or [command] for command, words in plain.items()]
     parts = simple_commands(line, [command for command, words in plain.items() if not words])
-    return bool(parts) and all(_is_allowed(words, starts, sandbox) for words in parts or ())
+    # A `cd` may fail or be skipped, so a later command may run in any folder met so far.
+    top = Path(os.path.realpath(sandbox))
+    folders = {top}
+    for words in parts or ():
+        match words:
+            case ["cd", folder] if inside := _inside(folder, folders, top):
+                folders |= inside
+                continue
+            case ["git", "-C", folder, *rest] if _inside(folder, folders, top):
+                words = ["git", *rest]
+        if words[0] == "cd" or not _is_allowed(words, starts):
+            return False
+    return bool(parts)
 
 
 def plain_words(command: str) -> list[str]:
@@ -89,15 +107,17 @@ def plain_words(command: str) -> list[str]:
     return parts[0] if len(parts) == 1 else []
 
 
-def _is_allowed(words: list[str], starts: Sequence[list[str]], sandbox: Path) -> bool:
-    match words:
-        case ["cd", *folders]:
-            return len(folders) == 1 and _is_inside(folders[0], sandbox)
-        case ["git", "-C", folder, *rest] if _is_inside(folder, sandbox):
-            words = ["git", *rest]
+def _is_allowed(words: list[str], starts: Sequence[list[str]]) -> bool:
     if words[:2] == ["git", "--no-pager"]:
         words = ["git", *words[2:]]
-    return any(words[: len(start)] == start for start in starts) or _only_reads(words)
+    added = (words[len(start) :] for start in starts if words[: len(start)] == start)
+    return any(not _git_does_more(words, more) for more in added) or _only_reads(words)
+
+
+def _git_does_more(words: list[str], arguments: list[str]) -> bool:
+    """Whether these arguments make git write to any file, or run any command."""
+    acting = r"-[a-zA-Z]*x|--ex" if words[1:2] == ["rebase"] else r"--output(?:=|$)"
+    return words[0] == "git" and any(re.match(acting, word) for word in arguments)
 
 
 def _only_reads(words: list[str]) -> bool:
@@ -110,13 +130,18 @@ def _only_reads(words: list[str]) -> bool:
     return acting is not None and not any(re.match(acting, word) for word in words)
 
 
-def _is_inside(folder: str, sandbox: Path) -> bool:
-    if not folder.isprintable() or re.match(r"[-~]|.*[*?[]", folder):
-        return False
-    return Path(os.path.realpath(sandbox / folder)).is_relative_to(os.path.realpath(sandbox))
+def _inside(folder: str, starts: set[Path], top: Path) -> set[Path]:
+    """Where `folder` leads from each of `starts`, or nothing if it may lead out of `top`."""
+    if not folder.isprintable() or re.match(r"[-~]|.*[*?[]", folder) or len(starts) > _MOST_FOLDERS:
+        return set()
+    ends = {Path(os.path.realpath(start / folder)) for start in starts}
+    return ends if all(end.is_relative_to(top) for end in ends) else set()
 
 
 def _up_to_runner(words: list[str]) -> list[str]:
     """Drop a test runner's arguments, so that the agent may also run one test."""
-    ends = (n for n, word in enumerate(words, 1) if _TEST_RUNNER.fullmatch(word))
-    return words[: next(ends, None)]
+    for n, (before, word) in enumerate(pairwise(["", *words]), 1):
+        is_a_name = _TAKES_A_NAME.fullmatch(before) or (word == "test" and before.startswith("-"))
+        if _TEST_RUNNER.fullmatch(word) and not is_a_name:
+            return words[:n]
+    return words

@@ -6,8 +6,11 @@ from collections.abc import Iterable
 
 LONGEST_LINE = 100_000
 # How agents pass a commit message of several lines. With its delimiter quoted, it is plain text.
-_MESSAGE = re.compile(r"\"\$\(cat <<'(\w+)'\n(?:(?!\1\b)[^\n]*+\n)*+\1\n\s*\)\"")
-_DISCARD = re.compile(r"(?:[12]?>&[12]|[12&]?> ?/dev/null)(?=[\s;&|]|\Z)")
+_MESSAGE = re.compile(r"\"\$\(cat <<'(\w+)'\n((?:(?!\1\b)[^\n]*+\n)*+)\1\n\s*\)\"(?![^\s;&|])")
+# To `sh`, `&>` starts a background job, and the words after it are a new command.
+_DISCARD = re.compile(
+    r"(?:[12]?>&[12]|[12]?> ?/dev/null)(?=[\s;&|]|\Z)|&> ?/dev/null(?= *(?:[\n;&|]|\Z))"
+)
 _SEPARATOR = re.compile(r"&&|\|\||[;|\n]")
 _BLANK = re.compile(r"(?:[ \t]|\\\n)+")
 # A `$` passes only where it expands nothing, as at the end of a regular expression.
@@ -55,7 +58,10 @@ def simple_commands(line: str, known: Iterable[str] = ()) -> list[list[str]] | N
         elif found := _SEPARATOR.match(line, at):
             commands.append([])
         elif found := _MESSAGE.match(line, at):
-            commands[-1].append(found[0])
+            # Joined to another word, it could be part of a flag.
+            if line[at - 1 : at].strip() and not line.endswith(("-m", "--message="), 0, at):
+                return None
+            commands[-1].append(found[2].rstrip("\n"))
         elif found := _WORD.match(line, at):
             commands[-1] += shlex.split(found[0])
         else:

@@ -20,6 +20,8 @@ def allows(line, sandbox):
     "line",
     [
         "gt done",
+        "cd src && cd app && ls &>/dev/null; git -C lib diff --output-indicator-new=x",
+        "git rebase -X theirs main",
         "npm run lint -- --fix",
         "uv run pytest tests/test_a.py::test_b -x 2>&1 | tail -20",
         "cd SANDBOX && git add -A && git commit -m 'Mend a; b > c & $d'",
@@ -63,6 +65,14 @@ def test_a_line_of_allowed_and_reading_commands_is_allowed(line, tmp):
         "find . -delete",
         "find . -del\\\nete",
         "find . -{delete,print}",
+        "find . \"$(cat <<'EOF'\n-delete\nEOF\n)\"",
+        "find . -del\"$(cat <<'EOF'\nete\nEOF\n)\"",
+        "find . \"$(cat <<'EOF'\n-del\nEOF\n)\"ete",
+        "ls &>/dev/null rm a",
+        "git diff --output=../a",
+        "git --no-pager log -p --output ../a",
+        "git rebase --exec 'rm a' main",
+        "git rebase -ix 'rm a' main",
         "sed -i 1d a",
         "sed -n 1p a -i",
         "sed -n 'w b' a",
@@ -82,6 +92,11 @@ def test_any_other_line_is_not(line, tmp):
     [
         ("uv run pytest -q -m 'not slow'", ("uv run pytest",)),
         ("python3 -m unittest discover -s tests", ("python3 -m unittest",)),
+        ("uv run --with pytest pytest -q", ("uv run --with pytest pytest",)),
+        ("uv run --extra test --frozen pytest -q", ("uv run --extra test --frozen pytest",)),
+        ("docker compose run --rm test ./check", ("docker compose run --rm test ./check",)),
+        ("env DIR=a/test jest --ci", ("env DIR=a/test jest",)),
+        ("pip install pytest flask", ("pip install pytest flask",)),
         ("go vet ./...; go test ./...", ("go vet ./...", "go test")),
         ("sh -c 'make test'", ("sh -c 'make test'",)),
         ("npm ci && cp a $HOME", ("npm ci", "cp a $HOME", "npm ci && cp a $HOME")),
@@ -105,3 +120,10 @@ def test_the_projects_own_commands_may_have_any_syntax(tmp):
 def test_an_entry_that_is_not_the_start_of_a_command_is_refused(entry):
     with pytest.raises(ValidationError):
         AgentSettings(allow=[entry])
+
+
+def test_a_later_folder_is_judged_from_the_earlier_one(tmp):
+    (tmp / "box/src").mkdir(parents=True)
+    (tmp / "box/src/shared").symlink_to(tmp)
+    assert not allows("cd src && cd shared && git restore .", tmp / "box")
+    assert not allows("cd src && git -C shared restore .", tmp / "box")
