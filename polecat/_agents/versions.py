@@ -22,7 +22,7 @@ class Release(NamedTuple):
 
 
 RELEASES = {
-    "claude": Release("2.1.358", "--settings --session-id --permission-mode --safe-mode"),
+    "claude": Release("2.1.358", "--settings --session-id --permission-mode"),
     "codex": Release("0.177.3", "--no-daemon --add-dir"),
     "gemini": Release("0.72.0", "--policy --skip-trust --session-id --approval-mode"),
     "opencode": Release("1.19.5", "acp"),
@@ -56,6 +56,9 @@ def check_version(agent: str, settings: Settings, env: Mapping[str, str]) -> Ins
     installed, release = Installed(cli, number[0] if number else ""), RELEASES[cli]
     if installed.is_older and (listed := re.findall(r"[\w-]+", _ask(program, "--help", env))):
         lacking = ", ".join(word for word in release.needs.split() if word not in listed)
+        # All six list `--model`. Help without it is a wrapper's own, and so was the version.
+        if "--model" not in listed:
+            return Installed(cli, "")
         if lacking:
             raise GtError(
                 f"cannot use the agent {agent}: {cli} {installed.version} is too old, "

@@ -21,7 +21,7 @@ def test_every_known_cli_has_a_release():
 
 
 def test_sling_and_doctor_name_a_version_that_cannot_be_started(town, tmp):
-    install(tmp, "0.153.0", "--add-dir")
+    install(tmp, "0.153.0", "--model --add-dir")
     town.set(polecat__agent="codex")
     refusal = "codex 0.153.0 is too old, and has no --no-daemon"
     assert refusal in " ".join(gt("sling", "Do it", expect=1).err.split())
@@ -33,7 +33,7 @@ def test_sling_and_doctor_name_a_version_that_cannot_be_started(town, tmp):
     ("version", "is_older"), [("0.170.0", True), ("0.1000.0", False), ("from source", False)]
 )
 def test_any_other_version_passes(tmp, version, is_older):
-    install(tmp, version, "--no-daemon --add-dir <DIR>")
+    install(tmp, version, "--model --no-daemon --add-dir <DIR>")
     assert check_version("codex", Settings(), os.environ).is_older == is_older
 
 
@@ -42,7 +42,12 @@ def test_a_program_is_asked_again_only_when_it_has_changed(tmp):
     for _ in range(2):
         check_version_once("codex", Settings(), os.environ, tmp)
     assert (tmp / "home" / "asked").read_text() == "--version\n"
-    install(tmp, "0.99.0", "--help")
+    install(tmp, "0.99.0", "--model --help")
     for _ in range(2):
         with pytest.raises(GtError, match="too old"):
             check_version_once("codex", Settings(), os.environ, tmp)
+
+
+def test_a_wrapper_with_a_version_and_help_of_its_own_passes(tmp):
+    install(tmp, "0.1.0", "usage: codex-in-a-box [--image NAME] ARGS")
+    assert not check_version("codex", Settings(), os.environ).is_older
