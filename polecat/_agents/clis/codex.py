@@ -22,6 +22,7 @@ from polecat._agents.clis.permissions.caches import cache_folders
 from polecat._agents.clis.permissions.codex import (
     git_folders,
     prepare_sandbox,
+    server_choices,
     toml,
     write_rules,
 )
@@ -69,6 +70,7 @@ class Codex(Cli):
         project = ["-c", f"projects={{{','.join(trusted)}}}"]
         # With the rig's folder as the project, its rules apply to polecats and to nobody else.
         project += _config(project_root_markers=[".repo.git"])
+        project += server_choices(start, self.home(start.env))
         argv = [setup.options.program, *(["resume"] if resume else []), "--no-daemon", *project]
         argv += hook_choices(start, self.home(start.env), [setup.options.program, *project])
         argv += _config(notify=_WAKE)

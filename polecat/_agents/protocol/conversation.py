@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import time
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
@@ -18,6 +19,7 @@ from polecat._agents.clis.transcripts.events import Row
 from polecat._agents.interface import Activity
 from polecat._agents.protocol.builtin import BUILT_IN, ProtocolCli
 from polecat._agents.protocol.failures import failure_row
+from polecat._agents.protocol.opencode import keeping_denials
 from polecat._agents.protocol.permissions import needs_no_dialog
 from polecat._agents.protocol.plan import Plan
 from polecat._agents.protocol.recorder import MOST_CALLS, Recorder
@@ -209,7 +211,8 @@ async def converse(
     """Run the agent for as long as `talk` lasts. If it breaks first, return lines that say why."""
     logging.disable()  # The SDK logs a traceback for each message that it does not know.
     try:
-        wire = await Wire.start(plan.argv)
+        changed = await asyncio.to_thread(keeping_denials, plan, os.environ)
+        wire = await Wire.start(plan.argv, os.environ | changed)
     except Broken as error:
         return [f"{plan.name} {error}"]
     conversation = Conversation(plan, wire, listener)

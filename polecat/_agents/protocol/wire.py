@@ -48,11 +48,11 @@ class Wire:
         self._watch = asyncio.create_task(self._await_exit())
 
     @classmethod
-    async def start(cls, argv: list[str]) -> "Wire":
+    async def start(cls, argv: list[str], env: dict[str, str] | None = None) -> "Wire":
         try:
             # The descriptors that are open here mark the agent's processes as this polecat's.
             started = await asyncio.get_running_loop().subprocess_exec(
-                _Pipes, *argv, stdin=PIPE, stdout=PIPE, stderr=PIPE, close_fds=False
+                _Pipes, *argv, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=env, close_fds=False
             )
         except OSError as error:
             raise Broken(f"cannot be started: {error.strerror}") from error

@@ -11,7 +11,7 @@ from polecat._agents.clis.permissions.caches import cache_folders
 from polecat._agents.clis.permissions.checkout import bring_local_files
 from polecat._agents.clis.permissions.claude_approvals import Approvals
 from polecat._agents.clis.permissions.claude_hook import decision
-from polecat._agents.clis.permissions.codex import prepare_sandbox
+from polecat._agents.clis.permissions.codex import prepare_sandbox, server_choices
 from polecat._agents.clis.permissions.gemini import carry_approvals, is_trusted, policy_for
 from polecat._agents.interface import Start, Workplace
 from tests.support.repos import make_checkout, write
@@ -89,6 +89,15 @@ def test_a_command_that_is_no_longer_allowed_leaves_codexs_rules(tmp):
     assert '["npm", "run", "lint"]' in rules.read_text()
     assert prepare_sandbox(start, []) == [".codex/rules/gt.rules"]
     assert rules.read_text() == ""
+
+
+@pytest.mark.parametrize("level", ["trusted", "untrusted", None])
+def test_codex_starts_a_projects_servers_only_if_its_checkout_is_trusted(tmp, level):
+    start = start_in(tmp)
+    trust = f'[projects."{tmp}/app"]\ntrust_level = "{level}"' if level else ""
+    write(tmp, {"box/.codex/config.toml": '[mcp_servers.db]\ncommand = "db"', "config.toml": trust})
+    off = ["-c", 'mcp_servers={"db"={enabled=false,command="db"}}']
+    assert server_choices(start, tmp) == ([] if level == "trusted" else off)
 
 
 def test_geminis_accepted_agents_replace_those_of_an_earlier_sandbox(tmp):

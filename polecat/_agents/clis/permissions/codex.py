@@ -4,12 +4,16 @@ import json
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from gastown._core.system.files import write_atomically
 from polecat._agents.clis.allowed_commands import plain_words
 from polecat._agents.clis.permissions.checkout import (
     bring_local_files,
     is_free,
+    known_as,
+    read_table,
+    table,
 )
 from polecat._agents.interface import Start, Workplace
 
@@ -41,6 +45,26 @@ def prepare_sandbox(start: Start, allow: Sequence[str]) -> list[str]:
         write_rules(sandbox, allow)
         placed.append(RULES)
     return placed
+
+
+def server_choices(start: Start, home: Path) -> list[str]:
+    """Return the arguments that turn off the project's MCP servers, unless its checkout is trusted.
+
+    Codex would start them at once and unconfined, since it is told to trust the sandbox.
+    """
+    projects = table(read_table(home / "config.toml"), "projects")
+    levels = (table(projects, top).get("trust_level") for top in known_as(start.checkout))
+    if next(filter(None, levels), None) == "trusted":
+        return []
+    servers = table(read_table(start.place.sandbox / ".codex/config.toml"), "mcp_servers")
+    off = ",".join(f"{toml(name)}={_turned_off(table(servers, name))}" for name in servers)
+    return ["-c", f"mcp_servers={{{off}}}"] if off else []
+
+
+def _turned_off(server: dict[str, Any]) -> str:
+    """Codex does not start if its arguments name a server without saying how to reach it."""
+    way = "url" if "url" in server else "command"
+    return f"{{enabled=false,{way}={toml(server.get(way, ''))}}}"
 
 
 def toml(value: object) -> str:

@@ -5,6 +5,7 @@ import pytest
 from gastown._core.settings.schema import Settings
 from polecat._agents.protocol.builtin import BUILT_IN
 from polecat._agents.protocol.calls import Call
+from polecat._agents.protocol.opencode import with_denials
 from polecat._agents.protocol.plan import plan_for
 from polecat._agents.protocol.recorder import Recorder
 from polecat._agents.registry import load_agent
@@ -89,3 +90,16 @@ def test_the_persons_mode_replaces_qwens(args, modes):
     agent = load_agent("qwen", Settings(agents={"qwen": {"args": args}}))
     argv = plan_for("qwen", agent.setup).argv
     assert [argv[n + 1] for n, word in enumerate(argv) if word == "--approval-mode"] == modes
+
+
+@pytest.mark.parametrize(
+    ("theirs", "last"),
+    [
+        ({"bash": "allow"}, []),
+        ({"bash": {"rm *": "deny"}}, [("*", "ask"), ("rm *", "deny")]),
+        ({"*": "deny", "bash": {"ls *": "allow"}}, [("*", "deny"), ("ls *", "allow")]),
+        ({"*": "deny", "bash": "allow"}, []),
+    ],
+)
+def test_what_opencodes_settings_deny_has_the_last_word(theirs, last):
+    assert list(with_denials(theirs).get("bas?", {}).items()) == last
