@@ -27,6 +27,7 @@ def test_opencode_keeps_the_persons_denials(tmp, cli, model):
     assert list(Approver(crew, model, steps).run().asked) == [4]
     names = {file.name for file in crew.sandbox.glob("[!.]*")}
     assert names == {"README.md", "new.txt", "asked"}
+    assert "$ touch asked" in crew.screen()
 
 
 @only("codex")

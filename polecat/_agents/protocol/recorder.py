@@ -80,8 +80,10 @@ class Recorder:
             return Call(update)
         call = self._calls.get(update["toolCallId"]) or self._begin(update["toolCallId"])
         call.update(update)
-        # A call may be announced while the model is still writing its arguments.
-        if not call.is_noted and (call.given or call.status != "pending"):
+        # A call may be announced while the model is still writing its arguments. OpenCode then
+        # gives a command's folder already.
+        is_whole = call.command if call.kind == "execute" else call.given
+        if not call.is_noted and (is_whole or call.status != "pending"):
             call.is_noted = True
             arguments = {key: _bounded(value) for key, value in call.arguments.items()}
             self._note({"acp": "called", "id": call.id, "name": call.kind, "arguments": arguments})

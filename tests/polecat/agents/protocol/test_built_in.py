@@ -103,3 +103,12 @@ def test_the_persons_mode_replaces_qwens(args, modes):
 )
 def test_what_opencodes_settings_deny_has_the_last_word(theirs, last):
     assert list(with_denials(theirs).get("bas?", {}).items()) == last
+
+
+def test_opencodes_command_is_noted_once_it_is_known():
+    opencode = Recording("opencode")
+    opencode.say()
+    opencode.recorder.call({"toolCallId": "a", "kind": "execute", "rawInput": {"cwd": "/box"}})
+    given = {"command": "make", "cwd": "/box"}
+    opencode.recorder.call({"toolCallId": "a", "status": "in_progress", "rawInput": given})
+    assert opencode.of("called", "arguments") == [given]
