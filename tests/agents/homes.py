@@ -49,6 +49,7 @@ _GEMINI = {
     "model": {"name": "gemini-2.5-pro"},
 }
 _QWEN = {
+    "model": {"generationConfig": {"modalities": {"image": True}}},
     # Its git note on each commit is never pushed, so it would be salvaged. The manual says so.
     "general": {"enableAutoUpdate": False, "gitCoAuthor": {"commit": False}},
     "privacy": {"usageStatisticsEnabled": False},

@@ -85,7 +85,9 @@ def test_an_answer_at_the_terminal_clears_it_and_the_same_command_is_a_new_dialo
 def test_of_parallel_calls_only_the_one_that_was_shown_is_allowed(crew, model, tmp, monkeypatch):
     together.teach(monkeypatch)
     files = [tmp / "a", tmp / "ab"]
-    model.script(Together(tuple(asks(f"cp README.md {file}") for file in files)))
+    # Gemini hears of a denial only after its next tool, or when its turn ends.
+    then = [Say("One is copied.")] if crew.cli == "gemini" else []
+    model.script(Together(tuple(asks(f"cp README.md {file}") for file in files)), *then)
     model.otherwise = Hang()
     crew.sling()
 

@@ -52,16 +52,18 @@ def test_a_half_typed_draft_survives(crew, model):
     crew.type("-l", "Half a sente")
     crew.until_state("waiting")
 
-    assert crew.nudge("An interruption.") == "queued"
+    # The protocol's messages do not pass through the line that the person types in.
+    goes_past = crew.cli in PROTOCOL_CLIS
+    assert crew.nudge("An interruption.") == ("delivered" if goes_past else "queued")
     crew.type("Home")
     crew.let_patrols_pass(4)
-    assert len(model.requests) == 1
+    assert len(model.requests) == 1 + goes_past
 
     crew.type("End")
     crew.type("-l", "nce.")
     crew.let_patrols_pass(1)
     crew.type("Enter")
-    crew.until(lambda: model.heard("An interruption.") == 1)
+    crew.until(lambda: model.heard("An interruption.") == model.heard("Half a sente") == 1)
     assert "Half a sentence." in [text.strip() for text in model.requests[-1].heard]
 
 

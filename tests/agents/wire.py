@@ -180,7 +180,9 @@ class ChatCompletions:
 
     def heard(self, body):
         rows = [row for row in body["messages"] if row["role"] == "user"]
-        return [text for row in rows for text in _texts(row["content"])] + self.results(body)
+        # Copilot puts the time before each message.
+        texts = (text for row in rows for text in _texts(row["content"]))
+        return [text.split("</current_datetime>\n\n")[-1] for text in texts] + self.results(body)
 
     def results(self, body):
         rows = [row for row in body["messages"] if row["role"] == "tool"]
