@@ -183,7 +183,8 @@ def test_a_message_left_unread_at_a_handoff_reaches_the_fresh_agent(crew, model)
     gt("handoff", "-m", "Start over.", cwd=crew.sandbox)
 
     crew.until(lambda: model.heard("Start over."))
-    assert model.heard("Mind the tabs.") == 1
+    # The brief also retells it, among all that was said.
+    assert model.heard("[gt from mayor] Mind the tabs.") == 1
 
 
 def test_the_sender_learns_of_a_nudge_that_was_never_read(crew, model):

@@ -82,7 +82,8 @@ class Claude(Cli):
             # A suggestion in the input box would look like a draft.
             "promptSuggestionEnabled": False,
         }
-        allowed = permission_settings(setup, (*GT_COMMANDS, *GIT_COMMANDS), place.sandbox)
+        commands = (*GT_COMMANDS, *GIT_COMMANDS)
+        allowed = permission_settings(setup, commands, place.sandbox, place.state_dir)
         settings = merged(approved.settings(self.home(start.env)), allowed, own)
         file = place.state_dir / "claude-settings.json"
         write_atomically(file, json.dumps(with_permission_hook(settings, hook), indent=2))
@@ -148,7 +149,7 @@ class Claude(Cli):
         return Headless([*argv, f"--system-prompt={asked.system}"])
 
     def worker(self, setup: Setup, folder: Path, scratch: Path, env: Mapping[str, str]) -> Headless:
-        settings = json.dumps(permission_settings(setup, (), folder))
+        settings = json.dumps(permission_settings(setup, (), folder, scratch))
         argv = [*_command(setup), "-p", "--output-format", "json", "--settings", settings]
         return Headless(argv)
 

@@ -1,5 +1,6 @@
 """Claude Code's permission rules, as gt chooses them."""
 
+import json
 import re
 import shlex
 from collections.abc import Sequence
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from gastown._core.system.environment import python_module
+from gastown._core.system.files import write_atomically
 from polecat._agents.clis.allowed_commands import plain_words
 from polecat._agents.clis.base import Setup
 
@@ -17,7 +19,9 @@ def has_default_mode(setup: Setup) -> bool:
     return not (setup.options.bypass_permissions or setup.gives("--permission-mode", BYPASS))
 
 
-def permission_settings(setup: Setup, commands: Sequence[str], folder: Path) -> dict[str, Any]:
+def permission_settings(
+    setup: Setup, commands: Sequence[str], folder: Path, state_dir: Path
+) -> dict[str, Any]:
     """Return the settings that allow `commands` and the project's, for an agent in `folder`."""
     commands = (*commands, *setup.commands)
     allowed = [f"Bash({command}:*)" for command in commands if plain_words(command)]
@@ -26,7 +30,10 @@ def permission_settings(setup: Setup, commands: Sequence[str], folder: Path) -> 
     if has_default_mode(setup):
         allowed.append(f"Edit({path_pattern(folder)}/**)")
         judge = python_module("polecat._agents.clis.permissions.claude_hook")
-        hook = {"type": "command", "command": shlex.join([*judge, str(folder), *commands])}
+        # Not as arguments: Claude asks before it edits a file that a hook's command names.
+        listing = state_dir / "allowed.json"
+        write_atomically(listing, json.dumps(commands))
+        hook = {"type": "command", "command": shlex.join([*judge, str(folder), str(listing)])}
         hooks["PreToolUse"] = [{"matcher": "Bash", "hooks": [hook]}]
     return {
         "permissions": {"allow": allowed},

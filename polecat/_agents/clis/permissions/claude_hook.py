@@ -42,4 +42,5 @@ def _names_a_file_outside(word: str, folder: str, sandbox: Path) -> bool:
 
 
 if __name__ == "__main__":
-    print(json.dumps(decision(json.load(sys.stdin), Path(sys.argv[1]), sys.argv[2:])))
+    allowed = json.loads(Path(sys.argv[2]).read_bytes())
+    print(json.dumps(decision(json.load(sys.stdin), Path(sys.argv[1]), allowed)))
