@@ -27,6 +27,7 @@ from witness._patrol.load import dump_watch_state
 from witness._rules.model import STALE, Action, AlertCause, State, WatchState
 
 STALL_TOPIC = "stall"
+_DIALOG_OPENING = 8
 
 _SET = "gt config set --rig {rig} "
 # For each kind of concern: its subject, severity, and the command that settles it.
@@ -150,6 +151,9 @@ def _alert_key(case: Case) -> str | None:
     key = f"watch:{concern.kind}:{shared or case.polecat.id}"
     if concern.kind == "question":  # It may be answered and ask another between two patrols.
         return f"{key}:{zlib.crc32(concern.text.encode(errors='replace')):08x}"
+    if concern.kind == "dialog" and not concern.occasion:
+        # So may a dialog. Only its first letters count, since a cursor or a countdown moves.
+        return f"{key}#{''.join(filter(str.isalpha, concern.text))[:_DIALOG_OPENING]}"
     return f"{key}:{concern.occasion}" if concern.occasion else key
 
 
