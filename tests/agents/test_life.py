@@ -93,10 +93,14 @@ def test_a_killed_agent_resumes_its_conversation(crew, model, tmp):
     crew.until(lambda: model.finished)
     model.otherwise = Hang()
     asked = len(model.requests)
-    if crew.cli == "claude":  # It saves a tool's result a moment after sending it to the model.
-        crew.until(
-            lambda: any("tool_result" in f.read_text() for f in tmp.glob("**/projects/*/*.jsonl"))
-        )
+    # These two save a tool's result a moment after sending it to the model.
+    late = {
+        "claude": ("**/projects/*/*.jsonl", "tool_result"),
+        "copilot": ("home/.copilot/**/events.jsonl", "tool.execution_complete"),
+    }
+    if crew.cli in late:
+        files, result = late[crew.cli]
+        crew.until(lambda: any(result in file.read_text() for file in tmp.glob(files)))
 
     for process in agent_processes(tmp):
         with suppress(psutil.NoSuchProcess):
