@@ -17,7 +17,7 @@ from gastown._core.tmux.client import look_again
 from gastown._core.town import Town
 from polecat._agents.interface import Activity, Answer, Delivery, Dialog, Reading
 from polecat._agents.registry import load_agent
-from polecat._lifecycle.nudges import deliver_nudges, queue_nudge
+from polecat._lifecycle.nudges import REMINDER_TOPIC, deliver_nudges, queue_nudge, withdraw_nudges
 from polecat._state.polecats import pane_of, workplace_of
 
 _LONGEST_MESSAGE = 8000
@@ -59,7 +59,8 @@ def settle_dialog(
     words = _words(dialog, message, allow=allow)
     is_reason = dialog.takes_reason and not allow
     reason = f"[gt from {town.caller.address}] {words}" if is_reason else ""
-    # With the keyboard held, the Witness cannot get in a reminder ahead of the person's words.
+    # A denial may end the turn. With the keyboard held, the reminder of that can only be queued,
+    # and is withdrawn before it gets in ahead of the person's words.
     keyboard = town.spawn_dir(polecat.id) / "keyboard"
     with locked(keyboard, wait=120, what=f"the keyboard of {polecat.address}"):
         agent.answer(place, pane, Answer(dialog.id, allow, reason))
@@ -68,6 +69,8 @@ def settle_dialog(
             told = dialog.text + (f'\nWith the message "{message}"' if message else "")
             record(db, "allowed" if allow else "denied", told, polecat, dialog=dialog.id)
             nudge = queue_nudge(db, polecat, words, town.caller.sender) if words else None
+            if nudge and not is_reason:
+                withdraw_nudges(db, polecat, REMINDER_TOPIC)
             if nudge and is_reason:
                 nudge.status = Delivery.DELIVERED
             db.to_wake.add(f"{polecat.rig}/witness")

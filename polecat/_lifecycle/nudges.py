@@ -24,6 +24,7 @@ from polecat._state.questions import clear_question
 
 LONGEST_NUDGE = 100_000
 CONFLICT_TOPIC = "conflict"
+REMINDER_TOPIC = "remind"
 
 
 class Status(StrEnum):

@@ -20,7 +20,13 @@ from gastown._core.tmux.client import look_again
 from gastown._core.town import Town
 from polecat._lifecycle.fallback import note_for_next_agent
 from polecat._lifecycle.launch import Launch, end_agent_processes, launch, plan_launch, stop_agent
-from polecat._lifecycle.nudges import deliver_nudges, queue_nudge, waiting_since, withdraw_nudges
+from polecat._lifecycle.nudges import (
+    REMINDER_TOPIC,
+    deliver_nudges,
+    queue_nudge,
+    waiting_since,
+    withdraw_nudges,
+)
 from polecat._lifecycle.remove import mark_for_removal, remove_polecat
 from polecat._sandbox.merged_check import how_it_landed
 from polecat._sandbox.task_files import task_environment
@@ -38,6 +44,7 @@ _LAUNCHES = (Action.RESTART, Action.RESUME, Action.RELAUNCH, Action.FALL_BACK, A
 _REMOVALS = (Action.ROLL_BACK, Action.NUKE)
 _NEED_LOCK = (*_LAUNCHES, *_REMOVALS, Action.STOP)
 _RESUMES_AT_ONCE, _RESUME_WINDOW = 3, 2.0
+_TOPICS = {Action.NUDGE: STALL_TOPIC, Action.REMIND: REMINDER_TOPIC}
 _SOON = 0.25
 _ANSWER_TIME = 0.3
 
@@ -145,7 +152,7 @@ def _record_intent(
 ) -> None:
     action, reason, limits = case.verdict.action, case.verdict.reason, settings.witness
     if action in MESSAGES:
-        topic = STALL_TOPIC if action == Action.NUDGE else action
+        topic = _TOPICS.get(action, action)
         queue_nudge(db, polecat, message, Sender(db.town.caller.address), topic)
         if action == Action.CARRY_ON:
             withdraw_nudges(db, polecat, Action.ASK_PAUSE)
