@@ -29,7 +29,7 @@ PACKAGES = {
 KNOWN = PACKAGES | {name: cli.package for name, cli in BUILT_IN.items()}
 """The npm package of every CLI that gt knows by name, in the terminal or by the protocol."""
 AGENT_PROGRAMS = (*KNOWN, "node")
-_GIVES_A_PROMPT = re.compile(r"(?:^|\s)(?:-[pi]|--prompt[\w-]*|--interactive)\b")
+_PROMPT_FLAG = re.compile(r"-[pi]\b|--prompt|--interactive\b")
 _NAME_AND_FLAGS = re.compile(r"(\w+)\s+(-[^;&|<>$`{}\n]*)")
 
 
@@ -115,7 +115,7 @@ def cli_options(name: str, settings: Settings) -> AgentSettings | None:
         name, flags = found.groups()
     options = settings.agents.get(name) or AgentSettings.model_construct()
     cli, program = options.cli or name, options.program
-    if options.command or (cli in BUILT_IN and _GIVES_A_PROMPT.search(flags)):
+    if options.command or (cli in BUILT_IN and _gives_a_prompt(flags)):
         return None
     if words := shlex.split(options.acp):
         cli, program = cli if cli in BUILT_IN else "", program or words[0]
@@ -128,6 +128,10 @@ def cli_options(name: str, settings: Settings) -> AgentSettings | None:
             "args": f"{options.args} {flags}".strip(),
         }
     )
+
+
+def _gives_a_prompt(flags: str) -> bool:
+    return any(_PROMPT_FLAG.match(word) or " " in word for word in shlex.split(flags))
 
 
 def _is_quoted_well(line: str) -> bool:
