@@ -18,6 +18,7 @@ from prompt_toolkit.patch_stdout import patch_stdout
 from gastown._core.console.text import one_line
 from gastown._core.store.wake import wake
 from gastown._core.system.files import write_atomically
+from gastown._core.system.locks import holders  # noqa: F401 - or else loaded at a wait for a lock
 from gastown._core.town import Town
 from polecat._agents.clis.hooks import changing_signals, signals
 from polecat._agents.clis.transcripts.digest import parse_line

@@ -4,12 +4,19 @@ import json
 import shutil
 import subprocess
 import sys
+import time
+from pathlib import Path
 
 import pytest
 
+from gastown._core.caller import Sender
 from gastown._core.errors import Conflict
+from gastown._core.store.session import writing
+from gastown._core.system.files import QUIET_WAIT
+from polecat._agents.clis.hooks import changing_signals
 from polecat._agents.interface import Activity, Answer
 from polecat._agents.turns import polecat_transcripts, read_turns
+from polecat._lifecycle.nudges import REMINDER_TOPIC, queue_nudge
 from tests.e2e.failures.scenes import STALL, actions, wait_ended
 from tests.polecat.agents.protocol.scripted import Slung, choices, heard, logged
 from tests.support.cli import gt
@@ -262,3 +269,34 @@ def test_the_agent_outlives_the_witness_and_a_flood_stops_no_patrol(town):
     assert actions(town, 0, STALL)[cat.name] == [Action.NUDGE]
     cat.keys("Still here")
     cat.wait(Activity.THINKING, lambda reading: reading.draft)
+
+
+@slow
+def test_the_words_of_a_denial_come_ahead_of_a_reminder_that_waits(town):
+    cat = Slung(town, "def turn(text): 'Do the task' in text and run('touch a')")
+    dialog = cat.wait(Activity.DIALOG).dialog
+    with writing(town.town) as db:
+        queue_nudge(db, town.polecat(cat.name), "Finish.", Sender("witness"), REMINDER_TOPIC)
+    gt("answer", cat.name, "deny", "--dialog", dialog.id, "-m", "Use a link.")
+    until(lambda: heard()[1:])
+    assert "Use a link." in heard()[1] and "Finish." not in heard()[1]
+
+
+@slow
+def test_the_host_works_on_once_an_upgrade_has_taken_its_code_away(town, tmp, monkeypatch):
+    old = tmp / "old"
+    for package in ("gastown", "polecat"):
+        shutil.copytree(Path(sys.modules[package].__file__).parent, old / package)
+    monkeypatch.setattr(
+        "polecat._agents.protocol.agent.python_module",
+        lambda module: ["env", f"PYTHONPATH={old}", sys.executable, "-P", "-m", module],
+    )
+    cat = Slung(town, "def turn(_): wait_for('go'); run('touch a'); say('Made.')")
+    until(heard)
+    shutil.rmtree(old)
+
+    with changing_signals(cat.seat[0].state_dir):
+        (town.home / "go").touch()
+        time.sleep(QUIET_WAIT + 2)  # A long wait for a lock takes code that is seldom used.
+    gt("answer", cat.name, "allow", "--dialog", cat.wait(Activity.DIALOG).dialog.id)
+    assert cat.wait(Activity.IDLE).last_message == "Made."
