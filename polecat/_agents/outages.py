@@ -18,8 +18,12 @@ TRY_AGAIN_STATUS = 75
 """EX_TEMPFAIL, with which a command of the person's can ask to be run again later."""
 
 _LONGEST_ERROR = 300
-# Some providers report an empty account as a 429, but no wait refills it.
-_UNPAID = re.compile(r"(?i)credit balance|insufficient.(?:quota|credits?|funds)|payment required")
+# Some providers report an empty account as a 429, but no wait refills it. Others use the same code
+# for a quota that "will reset".
+_UNPAID = re.compile(
+    r"(?is)^(?!.*will reset).*(?:credit balance|insufficient.(?:quota|credits?|funds)"
+    r"|payment required)"
+)
 _LIMIT = re.compile(
     r"(?i)(?:usage|spend|session|weekly|daily|hour).limit|hit your [\w -]{0,20}limit"
     r"|out of [\w ]{0,20}usage|exhausted your|quota (?:is |was |has been )?(?:exceeded|exhausted)"

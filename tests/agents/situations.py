@@ -97,6 +97,10 @@ def usage_limit(cli):
     if cli == "codex":
         error = {"type": "usage_limit_reached", "plan_type": "plus", "code": "usage_limit_reached"}
         return Fail(429, error | {"resets_at": int(time.time()) + 3600})
+    if cli == "qwen":  # As Alibaba's plans word it.
+        reset = time.strftime("%m-%d %H:%M:%S UTC", time.gmtime(time.time() + 3600))
+        words = f"Your 5-hour quota has been exhausted. The quota will reset at {reset}."
+        return Fail(429, {"code": "insufficient_quota", "message": words})
     if cli in PROTOCOL_CLIS:
         error = {"type": "usage_limit_reached", "message": "Usage limit reached. Try again in 1h."}
         return Fail(429, error, {"retry-after": 3600})

@@ -99,17 +99,18 @@ def test_an_agent_that_gave_up_on_api_errors_is_set_going_again(crew, model):
     crew.until(lambda: "Back." in crew.screen())
 
 
-@pytest.mark.parametrize("cli", ["codex", "gemini", "copilot"], indirect=True)
+@pytest.mark.parametrize("cli", ["codex", "gemini", *PROTOCOL_CLIS], indirect=True)
 def test_a_usage_limit_spends_no_budget_and_is_resumed(crew, model):
     crew.set("witness.max_restarts", "0")
-    model.script(Run("echo before-the-limit"), situations.usage_limit(crew.cli))
+    tries = 4 if crew.cli == "qwen" else 1  # Its client library repeats any 429 three times.
+    model.script(Run("echo before-the-limit"), *[situations.usage_limit(crew.cli)] * tries)
     model.otherwise = Hang()
     crew.sling()
     assert "limit" in crew.until_state("waiting")["reason"]
     crew.let_patrols_pass(3)
-    assert len(model.requests) == 2
+    assert len(model.requests) == 1 + tries
 
     crew.set("witness.limit_ceiling", "1s")
-    crew.until(lambda: len(model.requests) == 3)
+    crew.until(lambda: len(model.requests) == 2 + tries)
     assert crew.until_state("working")["nudges"] == 0
     assert model.heard("before-the-limit")

@@ -26,6 +26,8 @@ class ProtocolCli:
     """The tokens that it reports for a turn are those of every turn since it started."""
     notices_as_replies: bool = False
     """Its own notices and errors come as replies that start with `Info: ` or `Error: `."""
+    failed_request: str = ""
+    """A pattern for the line of its error output that tells of a request that it will retry."""
 
 
 _ASK = {"*": "ask"}
@@ -43,7 +45,14 @@ BUILT_IN = {
             "OPENCODE_PERMISSION": json.dumps(_OPENCODE_PERMISSIONS),
             # For a title that nobody sees, it would send each first prompt to the model twice.
             "OPENCODE_CONFIG_CONTENT": json.dumps({"agent": {"title": {"disable": True}}}),
+            # Only its log tells of a usage limit.
+            "OPENCODE_PRINT_LOGS": "1",
+            "OPENCODE_LOG_LEVEL": "ERROR",
         },
+        failed_request=(
+            r'timestamp=\S+ level=ERROR run=\S+ message="stream error" .*? small=false .*?'
+            r' error\.error="(?:AI_\w+: )?(?P<words>.*)"'
+        ),
         login="Run `opencode auth login`.",
         question_args=("--pure",),
         question_env={

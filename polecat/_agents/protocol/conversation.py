@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import re
 import time
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
@@ -48,7 +49,11 @@ class Conversation:
         self._agent = acp.connect_to_agent(cast(acp.Client, self), wire)
         self._abilities: dict[str, Any] = {}
         self._questions: set[asyncio.Future[bool]] = set()
+        self._limit: Row | None = None
+        self._cancelling: asyncio.Task[None] | None = None
         self.session = ""
+        if cli.failed_request:
+            wire.on_error_line(lambda line: self._stop_at_limit(re.match(cli.failed_request, line)))
 
     @property
     def in_turn(self) -> bool:
@@ -89,7 +94,7 @@ class Conversation:
         return True
 
     async def turn(self, texts: list[str]) -> None:
-        self._recorder.in_turn = True
+        self._recorder.in_turn, self._limit = True, None
         for text in texts:
             self._listener.note({"acp": "heard", "text": text})
         try:
@@ -98,7 +103,7 @@ class Conversation:
             reason = str(reply.stop_reason)
         except acp.RequestError as error:
             self._recorder.end_turn()
-            self._listener.note(_failure(error))
+            self._listener.note(self._limit or _failure(error))
             return
         except ValidationError:  # A reason that a later release of the protocol has added.
             reason = one_line(str(self._wire.last_result.get("stopReason")))
@@ -106,7 +111,7 @@ class Conversation:
             self._withdraw_questions()
         usage, said = self._wire.last_result.get("usage"), self._recorder.take_error()
         self._recorder.end_turn(usage, cancelled=reason == "cancelled")
-        ended: Row = {"acp": "ended", "reason": reason}
+        ended: Row = self._limit or {"acp": "ended", "reason": reason}
         self._listener.note(failure_row(None, said, None, time.time()) if said else ended)
 
     async def cancel(self) -> None:
@@ -161,6 +166,13 @@ class Conversation:
             return None
         call.allowed_command = call.command if question.result() else ""
         return allow if question.result() else options.get("reject_once")
+
+    def _stop_at_limit(self, failed: re.Match[str] | None) -> None:
+        """Left alone it would wait for hours in silence, which looks like a stall."""
+        if failed and self.in_turn and not self._limit:
+            row = failure_row(None, failed["words"], None, time.time())
+            if row["outcome"] == Activity.LIMIT:
+                self._limit, self._cancelling = row, asyncio.create_task(self.cancel())
 
     def _withdraw_questions(self) -> None:
         for question in self._questions:

@@ -4,6 +4,7 @@ import asyncio
 import json
 import signal
 from asyncio.subprocess import PIPE, SubprocessStreamProtocol
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -25,11 +26,15 @@ class _Pipes(SubprocessStreamProtocol):
     def __init__(self) -> None:
         super().__init__(LONGEST_MESSAGE, asyncio.get_running_loop())
         self.exited = asyncio.Event()
-        self.errors = b""
+        self.errors = self._line = b""
+        self.hear_error: Callable[[str], None] = lambda _: None
 
     def pipe_data_received(self, fd: int, data: bytes | str) -> None:
         if fd == 2 and isinstance(data, bytes):
             self.errors = (self.errors + data)[-_ERRORS_KEPT:]
+            *lines, self._line = (self._line[:_ERRORS_KEPT] + data).split(b"\n")
+            for line in lines:
+                self.hear_error(line[:_ERRORS_KEPT].decode(errors="replace"))
         else:
             super().pipe_data_received(fd, data)
 
@@ -63,6 +68,9 @@ class Wire:
         """The end of what it printed outside the protocol."""
         errors = last_lines(self._pipes.errors.decode(errors="replace"), 3)
         return one_line(errors or self._junk, 400)
+
+    def on_error_line(self, hear: Callable[[str], None]) -> None:
+        self._pipes.hear_error = hear
 
     def give_up(self, reason: str) -> None:
         if not self.broken.done():

@@ -6,7 +6,7 @@ from unittest import mock
 import pytest
 
 from polecat._agents.clis.transcripts.limits import reset_time
-from polecat._agents.outages import outage_in
+from polecat._agents.outages import Kind, outage_in
 
 
 def at(text):
@@ -28,6 +28,8 @@ def at(text):
         ("Access resets at 7:05 PM PST.", "2030-12-30T19:06-08:00"),
         ("resets at 19:05 UTC", "2030-12-30T19:06Z"),
         ("weekly limit · resets Mon 12:00am (UTC)", "2031-01-06T00:01Z"),
+        ("The quota will reset at 01-02 09:25:00 UTC.", "2031-01-02T09:26Z"),
+        ("The quota will reset at 13-02 09:25:00 UTC.", None),
         ("resets at 25:00", None),
         ("resets 3 times a day", None),
         ("resets Feb 31, 3pm", None),
@@ -68,3 +70,12 @@ def test_the_clocks_may_change_before_the_reset(zone):
 def test_a_full_date_may_have_an_offset_in_words():
     outage = outage_in("Usage limit. Try again at 2030-12-30 19:05 GMT+5:30", at("2030-12-30"))
     assert outage.resets_at == at("2030-12-30T19:05+05:30")
+
+
+@pytest.mark.parametrize(
+    ("rest", "kind"), [("It will reset at 12-31 09:25:00 UTC.", Kind.LIMIT), ("", Kind.LASTING)]
+)
+def test_a_quota_that_will_reset_is_no_empty_account(rest, kind):
+    assert (
+        outage_in(f"429 insufficient_quota: Your quota has been exhausted. {rest}", 0).kind is kind
+    )

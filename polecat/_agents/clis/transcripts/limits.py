@@ -14,9 +14,10 @@ _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _SHORT_ZONES = {"UTC": 0, "GMT": 0, "EDT": -4, "EST": -5, "CDT": -5, "CST": -6, "MDT": -6}
 _SHORT_ZONES |= {"MST": -7, "PDT": -7, "PST": -8, "AKDT": -8, "AKST": -9, "HST": -10}
 _RESET = re.compile(
-    r"(?:resets|try again)(?: at| on)? "
+    r"(?:resets|will reset|try again)(?: at| on)? "
     rf"(?:(?P<weekday>{'|'.join(_WEEKDAYS)})[a-z]*,? )?"
-    rf"(?:(?P<month>{'|'.join(_MONTHS)})\w* (?P<day>\d\d?)[a-z]*,? (?:(?P<year>\d{{4}}),? )?)?"
+    rf"(?:(?P<month>{'|'.join(_MONTHS)}|0[1-9]|1[0-2])(?:[a-z]* |-)(?P<day>\d\d?)[a-z]*,? "
+    r"(?:(?P<year>\d{4}),? )?)?"
     r"(?:at )?(?P<hour>\d\d?)(?=:\d\d|\s?[ap]m)(?::(?P<minute>\d\d)(?::\d\d)?)?"
     r"(?:\s?(?P<half>[ap])m)?",
     re.IGNORECASE,
@@ -55,8 +56,8 @@ def reset_time(text: str, said_at: float) -> float | None:
 
 def _days(found: re.Match[str], today: date) -> Iterator[date]:
     """Yield the days around today that the words may mean."""
-    if found["month"]:
-        month = _MONTHS.index(found["month"].lower()) + 1
+    if named := found["month"]:
+        month = int(named) if named.isdigit() else _MONTHS.index(named.lower()) + 1
         for year in (
             [int(found["year"])] if found["year"] else range(today.year - 1, today.year + 2)
         ):

@@ -31,7 +31,9 @@ def test_a_name_gives_the_command_line(name, start, end):
     assert (argv[:2], argv[-1]) == (start, end)
 
 
-@pytest.mark.parametrize("name", ["copilot", "opencode run {prompt}", "qwen -p Work", "claude"])
+@pytest.mark.parametrize(
+    "name", ["copilot", "opencode run {prompt}", "qwen -p Work", "qwen -y 'Run gt prime'", "claude"]
+)
 def test_a_command_with_its_own_prompt_stays_as_it_is(name):
     assert find_protocol(name, settings_with(AGENTS)) is None
 
@@ -77,3 +79,34 @@ def test_a_comparator_answers_with_no_tools(tmp):
     assert heard()[0].startswith("Judge.") and heard()[0].endswith("Is it?")
     with pytest.raises(ModelFailed, match="not isolated"):
         ask("def turn(_): run('ls', asks=False); say('{}')")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("small", "words", "is_limit"),
+    [
+        ("false", "Usage limit reached.", True),
+        ("true", "Usage limit", False),
+        ("false", "503", False),
+    ],
+)
+def test_only_a_limit_in_opencodes_log_ends_its_turn(tmp, small, words, is_limit):
+    line = (
+        'timestamp=2030-12-30T12:00:00.000Z level=ERROR run=90f7c4b8 message="stream error" '
+        f'providerID=a small={small} agent=build error.error="AI_APICallError: {words}"'
+    )
+    source = f"""
+        def turn(_):
+            print({line!r}, file=sys.stderr, flush=True)
+            if {is_limit}:
+                hang()
+            run("sleep 0.2")
+            say(f"Cancelled {{len(cancelled)}} times.")
+    """
+    settings = settings_with({"opencode": {"acp": command_line(source)}})
+    env = os.environ | {"OPENCODE_PERMISSION": "{}"}
+    outcome = run_worker("opencode", settings, cwd=tmp, prompt="Go", env=env, timeout=120)
+    assert (outcome.ok, outcome.output) == (
+        not is_limit,
+        words if is_limit else "Cancelled 0 times.",
+    )
