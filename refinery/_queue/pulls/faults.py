@@ -38,8 +38,13 @@ def report_fault(town: Town, rig: str, error: GtError, alert: AlertSpec) -> None
     if not (trouble_of(error) in _STOP_EVERYTHING or isinstance(error, CannotFetch)):
         outdated, alert = alert.key, replace(alert, key=narrow_key(alert.key))
     with writing(town) as db:
-        resolve_alert(db, outdated)
-        if not is_told_elsewhere(db, rig, alert.key):
+        if is_told_elsewhere(db, rig, alert.key):
+            resolve_alert(db, outdated)
+        else:
+            # A forge in trouble fails now in one way and now in another, which is still one fault.
+            for earlier in open_alerts(db):
+                if earlier.key == outdated:
+                    earlier.key = alert.key
             raise_alert(db, alert, rig=rig)
         restate_alert(db, alert)
 
