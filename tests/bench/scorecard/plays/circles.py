@@ -86,6 +86,8 @@ def _circle(stage, *calls):
 
 def _start_waiting(stage, seconds):
     """Return the call with which this CLI's models poll for the end of something."""
+    if stage.cli == "qwen":  # It refuses a sleep that has another command after it, or no reason.
+        return Run("sleep 2 # intentional-sleep: wait for the build")
     if stage.cli != "codex":
         return Run("sleep 2; cat build.log")
     yield Call("exec_command", {"cmd": stage.fifo(seconds), "yield_time_ms": 500})
