@@ -28,6 +28,7 @@ from polecat._agents.interface import (
     Workplace,
 )
 from polecat._agents.protocol import mailbox
+from polecat._agents.protocol.calls import SUBAGENT
 from polecat._agents.protocol.plan import added_environment, cli_of, plan_for
 from polecat._agents.protocol.transcript import PROTOCOL, Log, session_file, transcript_file
 from polecat._agents.terminal.plain import PlainAgent
@@ -181,8 +182,10 @@ class ProtocolAgent:
         if digest.state == Activity.DIALOG:
             login = f"{cli_of(self.setup).login} {_AFTER_LOGIN}"
             return Reading(Activity.DIALOG, f"{digest.detail}\n{login}")
+        if tools := [label for label in digest.running.values() if not label.startswith(SUBAGENT)]:
+            return Reading(Activity.TOOL, "; ".join(tools))
         if digest.running:
-            return Reading(Activity.TOOL, "; ".join(digest.running.values()))
+            return Reading(Activity.THINKING, "a subagent waits for its model", subagent=True)
         return Reading(Activity(digest.state), digest.detail, limit_resets_at=digest.resets_at)
 
 

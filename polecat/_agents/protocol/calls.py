@@ -8,6 +8,9 @@ import uuid
 from dataclasses import dataclass, field
 from typing import Any
 
+SUBAGENT = "subagent"
+"""The name, in a transcript, of a call that lasts for as long as a subagent works."""
+
 _PATH_KEYS = ("file_path", "filePath", "filepath", "fileName", "absolute_path", "path")
 _MORE_PATH_KEYS = ("source", "destination", "new_path", "newPath", "movePath")
 _FOLDER_KEYS = ("workdir", "cwd", "directory", "dir_path")
@@ -39,6 +42,14 @@ class Call:
     @property
     def kind(self) -> str:
         return str(self.fields.get("kind", "other"))
+
+    @property
+    def name(self) -> str:
+        """Copilot and Qwen Code report a subagent's own calls, so its silence can be judged too."""
+        match self.fields:
+            case {"_meta": {"toolName": "agent"}} | {"rawInput": {"agent_type": _, "prompt": _}}:
+                return SUBAGENT
+        return self.kind
 
     @property
     def title(self) -> str:
@@ -84,6 +95,8 @@ class Call:
         match raw:
             case {"content": str(words)}:  # Copilot's, for a file that it has read or edited.
                 raw = words
+            case {"type": "shell_result", "output": str(printed), "error": None}:
+                return printed  # Qwen Code's text adds "Error: (none)", which reads as a failure.
         text = _RUN_NUMBER.sub("", "\n".join(texts))
         return text or (raw if isinstance(raw, str) else json.dumps(raw))
 

@@ -86,7 +86,7 @@ class Recorder:
         if not call.is_noted and (is_whole or call.status != "pending"):
             call.is_noted = True
             arguments = {key: _bounded(value) for key, value in call.arguments.items()}
-            self._note({"acp": "called", "id": call.id, "name": call.kind, "arguments": arguments})
+            self._note({"acp": "called", "id": call.id, "name": call.name, "arguments": arguments})
         if call.status in ("completed", "failed"):
             del self._calls[update["toolCallId"]]
             result = {"failed": call.has_failed, "media": media_of(call.media)}

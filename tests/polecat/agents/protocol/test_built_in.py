@@ -112,3 +112,10 @@ def test_opencodes_command_is_noted_once_it_is_known():
     given = {"command": "make", "cwd": "/box"}
     opencode.recorder.call({"toolCallId": "a", "status": "in_progress", "rawInput": given})
     assert opencode.of("called", "arguments") == [given]
+
+
+def test_qwens_command_that_went_well_names_no_error():
+    text = "Command: ls\nDirectory: (root)\nOutput: a\nError: (none)\nExit Code: 0"
+    raw = {"type": "shell_result", "output": "a", "exitCode": 0, "error": None}
+    call = Call({"content": [{"type": "content", "content": {"text": text}}], "rawOutput": raw})
+    assert call.output == "a"

@@ -300,3 +300,27 @@ def test_the_host_works_on_once_an_upgrade_has_taken_its_code_away(town, tmp, mo
         time.sleep(QUIET_WAIT + 2)  # A long wait for a lock takes code that is seldom used.
     gt("answer", cat.name, "allow", "--dialog", cat.wait(Activity.DIALOG).dialog.id)
     assert cat.wait(Activity.IDLE).last_message == "Made."
+
+
+@slow
+@pytest.mark.parametrize(
+    "marks",
+    [
+        {"rawInput": {"prompt": "Look.", "agent_type": "explore"}},
+        {"rawInput": {"prompt": "Look."}, "_meta": {"toolName": "agent"}},
+    ],
+    ids=["copilot", "qwen"],
+)
+def test_a_subagent_runs_a_tool_only_while_a_call_of_its_own_is_open(town, marks):
+    cat = Slung(
+        town,
+        f"""
+        def turn(text):
+            update("tool_call", toolCallId="outer", title="Look", status="in_progress", **{marks})
+            run("until [ -e ~/go ]; do sleep 0.1; done", asks=False)
+            hang()
+        """,
+    )
+    assert "until" in cat.wait(Activity.TOOL).detail
+    (town.home / "go").touch()
+    assert cat.wait(Activity.THINKING).subagent
