@@ -190,10 +190,12 @@ def test_text_after_the_cursor_is_a_draft_only_with_a_person_there(replay):
 
 
 def test_a_limit_names_its_end_and_a_menu_needs_a_restart(tmp):
-    for cli, is_menu in (("codex", False), ("gemini", True)):
+    for cli, is_menu, clock in (("codex", False, time.localtime), ("gemini", True, time.gmtime)):
         reading = Replay(tmp, cli).play_to("limit")
         assert reading.needs_restart == is_menu
-        assert -60 < reading.limit_resets_at - time.time() < 86500
+        # Both say 7:09 AM. Until an hour after that, it is still today's.
+        assert time.strftime("%H:%M", clock(reading.limit_resets_at)) == "07:10"
+        assert -3660 < reading.limit_resets_at - time.time() < 86500
         (tmp / "state" / "launch.json").unlink()
 
 
