@@ -114,7 +114,10 @@ class Conversation:
         ended: Row = self._limit or {"acp": "ended", "reason": reason}
         self._listener.note(failure_row(None, said, None, time.time()) if said else ended)
 
-    async def cancel(self) -> None:
+    def interrupt(self) -> None:
+        self._cancelling = asyncio.create_task(self._cancel())
+
+    async def _cancel(self) -> None:
         if self.in_turn:
             with suppress(ConnectionError):
                 await self._agent.cancel(self.session)
@@ -172,7 +175,8 @@ class Conversation:
         if failed and self.in_turn and not self._limit:
             row = failure_row(None, failed["words"], None, time.time())
             if row["outcome"] == Activity.LIMIT:
-                self._limit, self._cancelling = row, asyncio.create_task(self.cancel())
+                self._limit = row
+                self.interrupt()
 
     def _withdraw_questions(self) -> None:
         for question in self._questions:

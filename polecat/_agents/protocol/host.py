@@ -53,7 +53,6 @@ class Host:
         self._rung = asyncio.Event()
         self._one_dialog = asyncio.Lock()
         self._conversation: Conversation | None = None
-        self._cancelling: asyncio.Task[None] | None = None
         self._streamed_at = 0.0
         self._leaving_call = ""
 
@@ -162,7 +161,7 @@ class Host:
 
     def _interrupt(self) -> None:
         if self._conversation:
-            self._cancelling = asyncio.create_task(self._conversation.cancel())
+            self._conversation.interrupt()
 
     def _report(self, **facts: object) -> None:
         with mailbox.changing_host(self._state_dir) as host:
