@@ -69,10 +69,10 @@ def settle_dialog(
             told = dialog.text + (f'\nWith the message "{message}"' if message else "")
             record(db, "allowed" if allow else "denied", told, polecat, dialog=dialog.id)
             nudge = queue_nudge(db, polecat, words, town.caller.sender) if words else None
-            if nudge and not is_reason:
-                withdraw_nudges(db, polecat, REMINDER_TOPIC)
             if nudge and is_reason:
                 nudge.status = Delivery.DELIVERED
+            elif nudge:
+                withdraw_nudges(db, polecat, REMINDER_TOPIC)
             db.to_wake.add(f"{polecat.rig}/witness")
     if nudge and not is_reason:
         deliver_nudges(town, polecat, settings, own=nudge.id)
